@@ -21,6 +21,7 @@ use steelwool_model::{
 use steelwool_protocol::admin_service::AdminClient;
 use steelwool_protocol::backup_service::BackupClient;
 use steelwool_protocol::client_service::ClientServiceClient;
+use steelwool_protocol::federation_service::FederationClient;
 use steelwool_protocol::operator_service::OperatorClient;
 use steelwool_protocol::storage_service::StorageClient;
 use steelwool_protocol::transport::{self, Channel};
@@ -46,6 +47,7 @@ pub struct Client {
     admin: Arc<[AdminClient]>,
     backups: Arc<[BackupClient]>,
     pub(crate) operators: Arc<[OperatorClient]>,
+    pub(crate) federation: Arc<[FederationClient]>,
     /// The index of the Router that answered last.
     preferred: Arc<AtomicUsize>,
     patience: Duration,
@@ -69,8 +71,11 @@ impl Client {
         let admin = channels.iter().map(|channel| AdminClient::new(channel.clone(), &user)).collect();
         let backups = channels.iter().map(|channel| BackupClient::new(channel.clone(), &user)).collect();
         let operators = channels.iter().map(|channel| OperatorClient::new(channel.clone(), &user)).collect();
+        let federation =
+            channels.iter().map(|channel| FederationClient::new(channel.clone(), &user)).collect();
         Ok(Self {
             backups,
+            federation,
             channels,
             routers,
             storage,

@@ -7,6 +7,7 @@
 //! Ids, specs, reports and the error type are in [`model`]. Everything here needs a tokio runtime.
 
 mod client;
+mod federation;
 mod job;
 mod logs;
 mod master;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use steelwool_model::membership::Outcome;
-use steelwool_model::presence::Presence;
+use steelwool_model::presence::{Presence, Submission};
 use steelwool_model::stored::Format;
 use steelwool_model::{
     ApplicationId, ApplicationReport, ApplicationState, Error, FinalStatus, Generation, QueuePath, Result,
@@ -18,6 +18,8 @@ use crate::{ApplicationRow, Stage, Store, Transition};
 const SUBMISSION: Format = Format { name: "a stored submission", version: 1 };
 pub(crate) const REPORT: Format = Format { name: "a stored application report", version: 1 };
 const REASON: Format = Format { name: "a stored refusal", version: 1 };
+const DESTINATION: Format = Format { name: "a stored destination", version: 1 };
+const PLACED: Format = Format { name: "a stored placement", version: 1 };
 const PRESENCE: Format = Format { name: "a stored outcome", version: 1 };
 pub(crate) const USAGE: Format = Format { name: "a stored usage", version: 1 };
 
@@ -26,6 +28,7 @@ pub(crate) const REPORT_COLUMNS: &str = "stage, changed_at, home_name, state, qu
 
 /// Keeps each deletion short, since it holds up other writers on SQLite.
 const TRIM_BATCH: usize = 256;
+const RESTARTED_KEPT_MILLIS: u64 = 30 * 86_400_000;
 
 impl Store {
     /// Stores `row` unless its id has one already. Gives the row that won.
@@ -57,7 +60,7 @@ impl Store {
 
     pub async fn application(&self, id: ApplicationId) -> Result<Option<ApplicationRow>> {
         let select = Statement::new(format!(
-            "SELECT home, generation, submission, {REPORT_COLUMNS} FROM applications
+            "SELECT home, generation, placed, submission, {REPORT_COLUMNS} FROM applications
              WHERE id_timestamp = $1 AND id_number = $2"
         ));
         self.database.read(&select.bind_id(id)).await?.first().map(read_row).transpose()
@@ -90,7 +93,7 @@ impl Store {
         now: Timestamp,
     ) -> Result<Option<ApplicationRow>> {
         let mut update = update_row(id, generation, transition, now);
-        update.push(&format!(" RETURNING home, generation, submission, {REPORT_COLUMNS}"));
+        update.push(&format!(" RETURNING home, generation, placed, submission, {REPORT_COLUMNS}"));
         match self.database.write(&update).await?.first() {
             Some(row) => read_row(row).map(Some),
             None => self.application(id).await,
@@ -124,7 +127,7 @@ impl Store {
         self.database.write_all(&statements).await
     }
 
-    /// Up to `limit` applications that have been `Forwarding`, `Refused` or `Lost` since before `before`, in order of id.
+    /// Up to `limit` applications that have been on their way to a home since before `before`, in order of id.
     ///
     /// A row from over 5 s later counts too, or one stamped by a fast clock would wait for this one to catch up.
     ///
@@ -137,7 +140,8 @@ impl Store {
     ) -> Result<Vec<ApplicationId>> {
         let mut select = Statement::new(
             "SELECT id_timestamp, id_number FROM applications
-             WHERE stage IN ('forwarding', 'refused', 'lost') AND (changed_at < $1 OR changed_at - 5000 > $1)",
+             WHERE stage IN ('forwarding', 'refused', 'withdrawn', 'lost')
+               AND (changed_at < $1 OR changed_at - 5000 > $1)",
         )
         .bind(before)
         .bind(limit);
@@ -150,15 +154,20 @@ impl Store {
     }
 
     /// Deletes every ended application but the `keep` that ended last. Gives how many it deleted.
-    pub async fn trim(&self, keep: usize) -> Result<usize> {
+    ///
+    /// Those that lost a home stay for 30 days on top, since their rows are what ends the old copies on contact.
+    pub async fn trim(&self, keep: usize, now: Timestamp) -> Result<usize> {
         let delete = Statement::new(
             "DELETE FROM applications WHERE (id_timestamp, id_number) IN (
-                 SELECT id_timestamp, id_number FROM applications WHERE stage = 'ended'
+                 SELECT id_timestamp, id_number FROM applications
+                 WHERE stage = 'ended' AND (generation < $3 OR changed_at < $4)
                  ORDER BY changed_at DESC, id_timestamp DESC, id_number DESC LIMIT $1 OFFSET $2)
              RETURNING id_number",
         )
         .bind(TRIM_BATCH)
-        .bind(keep);
+        .bind(keep)
+        .bind(Generation::LEAP)
+        .bind(now.0.saturating_sub(RESTARTED_KEPT_MILLIS));
         let mut total = 0;
         loop {
             let deleted = self.database.write(&delete).await?.len();
@@ -175,6 +184,7 @@ fn insert_row(row: &ApplicationRow) -> Statement {
         Stage::Forwarding => ("forwarding", None),
         Stage::Accepted => ("accepted", None),
         Stage::Refused { reason } => ("refused", Some(REASON.encode(reason))),
+        Stage::Withdrawn { to } => ("withdrawn", Some(DESTINATION.encode(to))),
         Stage::Lost => ("lost", None),
         Stage::Ended => ("ended", None),
         Stage::GivenUp { reason } => ("ended", Some(REASON.encode(reason))),
@@ -183,8 +193,8 @@ fn insert_row(row: &ApplicationRow) -> Statement {
     Statement::new(
         "INSERT INTO applications (id_timestamp, id_number, home, generation, stage, changed_at, home_name, state,
                                    reason, submitted_at, finished_at, final_status, user_name, queue, queue_name,
-                                   kind, name, report, submission)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
+                                   kind, name, report, submission, placed)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
          ON CONFLICT DO NOTHING RETURNING id_number",
     )
     .bind_id(row.id())
@@ -204,7 +214,7 @@ fn insert_row(row: &ApplicationRow) -> Statement {
     .bind(report.kind.to_lowercase())
     .bind(report.name.as_str())
     .bind(REPORT.encode(report))
-    .bind(SUBMISSION.encode(&row.submission))
+    .bind(SUBMISSION.encode(&row.submission)).bind(row.has_moved.then(|| PLACED.encode(&row.submission.placed)))
 }
 
 fn insert_tags(row: &ApplicationRow) -> Option<Statement> {
@@ -244,11 +254,20 @@ fn update_row(
         Transition::Refuse { reason } => {
             update("= 'forwarding'", "stage = 'refused', reason = $5").bind(REASON.encode(reason))
         }
+        Transition::Withdraw(withdrawal) => {
+            let placed = &withdrawal.nominee.placed;
+            let changes = "stage = 'withdrawn', reason = $5, placed = $6, queue = $7, queue_name = $8";
+            update("IN ('forwarding', 'accepted')", changes)
+                .bind(DESTINATION.encode(&withdrawal.to))
+                .bind(PLACED.encode(placed))
+                .bind(placed.queue.as_str())
+                .bind(placed.queue.short_name())
+        }
         Transition::Lose => update("IN ('forwarding', 'accepted')", "stage = 'lost', generation = $5")
             .bind(generation.after_loss().0),
         Transition::Abandon { reason } => give_up("IN ('forwarding', 'accepted')", reason),
         Transition::Rehome { home, name } => update(
-            "IN ('refused', 'lost')",
+            "IN ('refused', 'withdrawn', 'lost')",
             "stage = 'forwarding', reason = NULL, generation = $5, home = $6, home_name = $7",
         )
         .bind(generation.next().0)
@@ -288,14 +307,20 @@ fn read_row(row: &Row) -> Result<ApplicationRow> {
         "forwarding" => Stage::Forwarding,
         "accepted" => Stage::Accepted,
         "refused" => Stage::Refused { reason: row.record("reason", REASON)? },
+        "withdrawn" => Stage::Withdrawn { to: row.record("reason", DESTINATION)? },
         "lost" => Stage::Lost,
         "ended" => {
             row.optional_record("reason", REASON)?.map_or(Stage::Ended, |reason| Stage::GivenUp { reason })
         }
         other => return Err(Error::internal(format!("the store has the unknown stage {other:?}"))),
     };
+    let (mut submission, placed): (Submission, _) =
+        (row.record("submission", SUBMISSION)?, row.optional_record("placed", PLACED)?);
+    let has_moved = placed.is_some();
+    submission.placed = placed.unwrap_or(submission.placed);
     Ok(ApplicationRow {
-        submission: Arc::new(row.record("submission", SUBMISSION)?),
+        submission: Arc::new(submission),
+        has_moved,
         home: SubclusterNumber(row.number("home")?),
         generation: Generation(row.number("generation")?),
         stage,

@@ -3,8 +3,10 @@
 //! Every write is safe to repeat and safe to race with other Routers. An error of kind `Unavailable` means
 //! that the store is down or busy, and that the write may or may not have happened. Times come from the caller.
 
+mod accounts;
 mod applications;
 mod database;
+mod duties;
 mod listing;
 mod mending;
 mod queues;
@@ -16,6 +18,7 @@ use std::sync::Arc;
 use steelwool_model::{Result, Timestamp};
 
 use crate::database::{Database, Statement, only};
+pub use crate::duties::Lease;
 pub use crate::listing::{Census, Listed};
 pub use crate::mending::Placing;
 pub use crate::row::{ApplicationRow, Stage, Transition};

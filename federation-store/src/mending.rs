@@ -2,7 +2,7 @@
 
 use steelwool_model::queues::QueueTree;
 use steelwool_model::{
-    ApplicationId, ApplicationState, Generation, Result, SubclusterName, SubclusterNumber,
+    ApplicationId, ApplicationState, Generation, QueuePath, Result, SubclusterName, SubclusterNumber,
 };
 
 use crate::applications::REPORT;
@@ -17,6 +17,7 @@ pub struct Placing {
     pub generation: Generation,
     pub home: SubclusterNumber,
     pub home_name: SubclusterName,
+    pub queue: QueuePath,
     /// Otherwise it is `Forwarding`.
     pub accepted: bool,
 }
@@ -25,7 +26,7 @@ impl Store {
     pub async fn placings(&self) -> Result<Vec<Placing>> {
         // The states are named for their index.
         let select = Statement::new(
-            "SELECT id_timestamp, id_number, generation, home, home_name, stage FROM applications
+            "SELECT id_timestamp, id_number, generation, home, home_name, queue, stage FROM applications
              WHERE state IN ($1, $2) AND stage IN ('forwarding', 'accepted')",
         )
         .bind(ApplicationState::Submitted.as_str())
@@ -36,6 +37,7 @@ impl Store {
                 generation: Generation(row.number("generation")?),
                 home: SubclusterNumber(row.number("home")?),
                 home_name: row.parse("home_name")?,
+                queue: row.parse("queue")?,
                 accepted: row.parse::<String>("stage")? == "accepted",
             })
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use steelwool_model::membership::Outcome;
-use steelwool_model::presence::Submission;
+use steelwool_model::presence::{Submission, Withdrawal};
 use steelwool_model::{
     ApplicationId, ApplicationReport, ApplicationState, FinalStatus, Generation, SubclusterName,
     SubclusterNumber, Timestamp,
@@ -15,6 +15,8 @@ pub struct ApplicationRow {
     pub home: SubclusterNumber,
     pub generation: Generation,
     pub stage: Stage,
+    /// Whether a home has ever withdrawn it.
+    pub has_moved: bool,
     /// When it entered this stage, by the clock of the Router that wrote it.
     pub changed_at: Timestamp,
     /// The last one known. Its usage is the home's alone.
@@ -31,7 +33,11 @@ pub enum Stage {
     Refused {
         reason: String,
     },
-    /// Its home has been formed anew, so it starts again wherever there is room.
+    /// Its home had it and has given it up before it started. There was room for it in `to`.
+    Withdrawn {
+        to: Option<SubclusterNumber>,
+    },
+    /// Its home has been formed anew or given up for lost, so it starts again wherever there is room.
     Lost,
     /// Its home has ended it, or its lifetime ran out between homes. Final.
     Ended,
@@ -48,11 +54,13 @@ pub enum Transition {
     Accept,
     /// `Forwarding` to `Refused`.
     Refuse { reason: String },
+    /// `Forwarding` or `Accepted` to `Withdrawn`.
+    Withdraw(Box<Withdrawal>),
     /// `Forwarding` or `Accepted` to `Lost`, at a generation that fences the old home.
     Lose,
     /// `Forwarding` or `Accepted` to `GivenUp`, once it is certain that the home does not have it.
     Abandon { reason: String },
-    /// `Refused` or `Lost` to `Forwarding`, at the next generation.
+    /// `Refused`, `Withdrawn` or `Lost` to `Forwarding`, at the next generation.
     Rehome { home: SubclusterNumber, name: SubclusterName },
     /// `Refused` to `GivenUp`. The reason becomes the report's diagnostics.
     GiveUp { reason: String },
@@ -65,6 +73,7 @@ impl Transition {
     pub fn of(outcome: &Outcome) -> Option<Self> {
         match outcome {
             Outcome::Refused { reason, .. } => Some(Self::Refuse { reason: reason.clone() }),
+            Outcome::Withdrawn(withdrawal) => Some(Self::Withdraw(withdrawal.clone())),
             Outcome::Ended(presence) => {
                 presence.home.as_ref().map(|home| Self::End(home.report.clone().into()))
             }
@@ -79,6 +88,7 @@ impl ApplicationRow {
             home,
             generation: Generation::FIRST,
             stage: Stage::Forwarding,
+            has_moved: false,
             changed_at: submission.submitted_at,
             report: submission.report(name),
             submission,
@@ -87,6 +97,16 @@ impl ApplicationRow {
 
     pub fn id(&self) -> ApplicationId {
         self.submission.id
+    }
+
+    /// Whether an earlier home may have accepted it, so that no refusal may end it.
+    pub fn has_had_a_home(&self) -> bool {
+        self.has_moved || self.generation.attempts_skipped() > 0
+    }
+
+    /// Whether it is certain that no subcluster is to run its present generation.
+    pub fn is_between_homes(&self) -> bool {
+        matches!(self.stage, Stage::Refused { .. } | Stage::Withdrawn { .. } | Stage::Lost)
     }
 
     /// The row after a transition, which is this one if the transition does not apply.
@@ -107,7 +127,16 @@ impl ApplicationRow {
                 row.generation = generation.after_loss();
                 Stage::Lost
             }
-            (Stage::Refused { .. } | Stage::Lost, Transition::Rehome { home, name }) => {
+            (Stage::Forwarding | Stage::Accepted, Transition::Withdraw(withdrawal)) => {
+                let placed = &withdrawal.nominee.placed;
+                Arc::make_mut(&mut row.submission).placed = placed.clone();
+                (row.report.queue, row.has_moved) = (placed.queue.clone(), true);
+                Stage::Withdrawn { to: withdrawal.to }
+            }
+            (
+                Stage::Refused { .. } | Stage::Withdrawn { .. } | Stage::Lost,
+                Transition::Rehome { home, name },
+            ) => {
                 row.home = *home;
                 row.generation = generation.next();
                 row.report.home = name.clone();

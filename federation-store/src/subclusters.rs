@@ -4,8 +4,8 @@ use steelwool_model::membership::{Member, Summary};
 use steelwool_model::stored::Format;
 use steelwool_model::{Error, ErrorKind, Result, SubclusterNumber, Timestamp};
 
-use crate::Store;
 use crate::database::{Fault, Row, Session, Statement, only};
+use crate::{Lease, Store};
 
 const SUMMARY: Format = Format { name: "a stored subcluster summary", version: 1 };
 const ADDRESSES: Format = Format { name: "a stored address list", version: 1 };
@@ -17,6 +17,9 @@ pub struct Roster {
     pub version: u64,
     /// The version that [`Store::queues`] would give, so that polling needs only this query.
     pub queues_version: u64,
+    /// The same for [`Store::shares`].
+    pub shares_round: u64,
+    pub lease: Lease,
     /// In order of number.
     pub members: Vec<RosterEntry>,
 }
@@ -46,18 +49,32 @@ impl Store {
     pub async fn roster(&self) -> Result<Roster> {
         let select = Statement::new(
             "SELECT roster_version, COALESCE((SELECT version FROM queue_tree), 0) AS queues_version,
+                    (SELECT round FROM shares) AS shares_round, holder, fence, renewals,
                     number, beats, beat_at, summary
-             FROM federation LEFT JOIN subclusters ON replaced = 0 ORDER BY number",
+             FROM federation CROSS JOIN lease LEFT JOIN subclusters ON replaced = 0 ORDER BY number",
         );
         let mut roster = Roster::default();
         for row in self.database.read(&select).await? {
             roster.version = row.number("roster_version")?;
             roster.queues_version = row.number("queues_version")?;
+            roster.shares_round = row.number("shares_round")?;
+            roster.lease = Lease {
+                holder: row.parse("holder")?,
+                fence: row.number("fence")?,
+                renewals: row.number("renewals")?,
+            };
             if let Some(summary) = row.optional_record("summary", SUMMARY)? {
                 roster.members.push(read_entry(&row, summary)?);
             }
         }
         Ok(roster)
+    }
+
+    /// Takes a forming off the roster. If it reports again it is back, under the same number.
+    pub async fn deregister(&self, number: SubclusterNumber, now: Timestamp) -> Result<()> {
+        let delete =
+            Statement::new("DELETE FROM subclusters WHERE number = $1 AND replaced = 0").bind(number.0);
+        self.database.write_all(&[raise_version(now), delete]).await
     }
 
     /// Stores a leader's summary. Its public key identifies the forming; an unknown one joins the federation.
@@ -161,7 +178,7 @@ async fn update_forming(
     Ok(Standing::Current(number))
 }
 
-/// A summary that brings a number got it from this store before the store was restored from a backup.
+/// A summary that brings a number got it from this store, before a deregistration or a restore from a backup.
 async fn add_forming(
     session: &mut Session<'_>,
     last: u32,

@@ -30,18 +30,55 @@ CREATE TABLE queue_tree (
     tree      BYTEA  NOT NULL
 );
 
+-- The latest versions of the policies. The one in force is also in the tree.
+CREATE TABLE policy_versions (
+    version    BIGINT PRIMARY KEY,
+    changed_at BIGINT NOT NULL,
+    user_name  TEXT   NOT NULL,
+    policies   BYTEA  NOT NULL
+);
+
+-- Names the one Router that does the duties which need an owner. Each new holder raises the fence.
+CREATE TABLE lease (
+    singleton BIGINT PRIMARY KEY CHECK (singleton = 1),
+    holder    TEXT   NOT NULL,
+    fence     BIGINT NOT NULL,
+    renewals  BIGINT NOT NULL
+);
+INSERT INTO lease VALUES (1, '', 0, 0);
+
+CREATE TABLE shares (
+    singleton BIGINT PRIMARY KEY CHECK (singleton = 1),
+    round     BIGINT NOT NULL,
+    shares    BYTEA
+);
+INSERT INTO shares VALUES (1, 0, NULL);
+
+-- Each forming's totals, which only grow. They outlast the applications.
+CREATE TABLE accounts (
+    day             BIGINT NOT NULL, -- since 1970, in UTC
+    subcluster      BIGINT NOT NULL,
+    user_name       TEXT   NOT NULL,
+    queue           TEXT   NOT NULL,
+    resource        TEXT   NOT NULL,
+    subcluster_name TEXT   NOT NULL,
+    millis          BIGINT NOT NULL, -- times the amount held
+    PRIMARY KEY (day, subcluster, user_name, queue, resource)
+);
+
 CREATE TABLE applications (
     id_timestamp BIGINT NOT NULL,
     id_number    BIGINT NOT NULL,
     home         BIGINT NOT NULL,
     generation   BIGINT NOT NULL,
-    stage        TEXT   NOT NULL CHECK (stage IN ('forwarding', 'accepted', 'refused', 'lost', 'ended')),
+    stage        TEXT   NOT NULL CHECK (stage IN ('forwarding', 'accepted', 'refused', 'withdrawn', 'lost', 'ended')),
     changed_at   BIGINT NOT NULL,
     -- These four override the report, so that a transition need not read and rewrite it.
     home_name    TEXT   NOT NULL,
     state        TEXT   NOT NULL,
     queue        TEXT   NOT NULL,
-    reason       BYTEA, -- why the home refused or, once ended, why the Routers gave up
+    reason       BYTEA, -- why the home refused, where a withdrawn one should go, or why the Routers gave up
+    placed       BYTEA, -- set once a home has withdrawn it, and overrides the submission's
     -- Copied from the report, for filters.
     submitted_at BIGINT NOT NULL,
     finished_at  BIGINT NOT NULL, -- 0 until it has ended
@@ -60,7 +97,7 @@ CREATE INDEX applications_by_user  ON applications (user_name, submitted_at);
 CREATE INDEX applications_by_queue ON applications (queue_name, submitted_at);
 CREATE INDEX applications_by_kind  ON applications (kind, submitted_at);
 CREATE INDEX applications_waiting  ON applications (id_timestamp, id_number, changed_at)
-    WHERE stage IN ('forwarding', 'refused', 'lost');
+    WHERE stage IN ('forwarding', 'refused', 'withdrawn', 'lost');
 CREATE INDEX applications_ended    ON applications (changed_at, id_timestamp, id_number)
     WHERE stage = 'ended';
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ApplicationId, AttemptId, Command, ContainerId, Error, Label, LaunchSpec, NodeId, NodeShapes, QueuePath,
-    Registration, Resources, Result, SubclusterName, Timestamp, Token, UserName, Wait,
+    ApplicationId, AttemptId, Command, ContainerId, Error, Label, LaunchSpec, NodeId, NodeShapes, Place,
+    QueuePath, Registration, Resources, Result, SubclusterName, Timestamp, Token, UserName, Wait,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct ApplicationSpec {
     pub label: Option<Label>,
     /// The partition for its ApplicationMaster. The default is `label`.
     pub master_label: Option<Label>,
+    /// The hosts near which its ApplicationMaster would like to run. A queue's policy may choose its home by them.
+    #[serde(default)]
+    pub master_hosts: BTreeSet<Place>,
     /// How many times the ApplicationMaster may fail before the application does.
     pub max_attempts: u32,
     /// If set, a failure counts against `max_attempts` only for this long.
@@ -47,6 +50,11 @@ impl ApplicationSpec {
     pub const DEFAULT_MAX_ATTEMPTS: u32 = 2;
     /// Makes each of the application's asks a gang, for ApplicationMasters that cannot say so themselves.
     pub const GANG_TAG: &str = "steelwool:gang";
+    /// With a site's name after it, confines the application to that site and to any others that are so named.
+    pub const SITE_TAG: &str = "steelwool:site=";
+    /// The same for a subcluster, which takes the application even while it is drained.
+    pub const SUBCLUSTER_TAG: &str = "steelwool:subcluster=";
+    pub const MAX_MASTER_HOSTS: usize = 64;
 
     pub fn new(name: impl Into<String>, master_size: Resources, master: LaunchSpec) -> Self {
         Self {
@@ -57,6 +65,7 @@ impl ApplicationSpec {
             priority: None,
             label: None,
             master_label: None,
+            master_hosts: BTreeSet::new(),
             max_attempts: Self::DEFAULT_MAX_ATTEMPTS,
             failure_window: None,
             keep_containers: false,
@@ -94,6 +103,10 @@ impl ApplicationSpec {
                     "the application's {field} is over {limit} bytes long or holds a NUL byte; shorten it"
                 )));
             }
+        }
+        if self.master_hosts.len() > Self::MAX_MASTER_HOSTS {
+            let most = Self::MAX_MASTER_HOSTS;
+            return Err(Error::invalid(format!("the ApplicationMaster names over {most} hosts; name fewer")));
         }
         if self.max_attempts == 0 {
             return Err(Error::invalid("an application needs at least 1 attempt"));

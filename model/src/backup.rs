@@ -20,6 +20,10 @@ pub struct Roll {
     pub queues: Arc<QueueTree>,
     /// Those whose home it is, ended or not.
     pub homed: BTreeMap<ApplicationId, Generation>,
+    /// The guests that have not ended.
+    pub guests: BTreeMap<ApplicationId, Generation>,
+    /// Those that it has withdrawn, of which the store may have yet to hear.
+    pub withdrawn: BTreeMap<ApplicationId, Generation>,
     /// The last ones whose outcome it gave to the store, as home or guest, with the highest generation of each.
     pub forgotten: BTreeMap<ApplicationId, Generation>,
 }

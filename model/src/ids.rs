@@ -85,7 +85,7 @@ impl Generation {
     pub const FIRST: Self = Self(1);
     /// Nobody knows how many attempts a lost home started, so generations and attempts both skip to a multiple
     /// of this. That keeps the ids of attempts and containers from repeating.
-    const LEAP: u32 = 10_000;
+    pub const LEAP: u32 = 10_000;
 
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))

@@ -136,7 +136,7 @@ pub enum LegReply {
         secondary: SubclusterNumber,
         ticket: SignedTicket,
     },
-    /// From the home, in place of a ticket: this secondary has been formed anew, and its containers are gone.
+    /// From the home, in place of a ticket: this secondary has been formed anew or given up, and its containers are gone.
     SecondaryLost(SubclusterNumber),
     Registered,
     /// Last on a stream.

@@ -25,12 +25,15 @@ mod time;
 mod token;
 mod waiting;
 
+pub mod accounts;
 pub mod backup;
 pub mod leg;
 pub mod membership;
 pub mod node_stream;
 pub mod presence;
 pub mod queues;
+pub mod routing;
+pub mod shares;
 pub mod stored;
 pub mod units;
 

@@ -7,8 +7,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::presence::Presence;
+use crate::presence::{Nominee, Presence, Withdrawal};
 use crate::queues::QueueTree;
+use crate::shares::{Census, Share};
 use crate::{ApplicationId, Generation, Label, NodeShapes, Resources, SubclusterName, SubclusterNumber};
 
 /// The longest that a leader goes without sending a [`Summary`].
@@ -141,7 +142,8 @@ impl Federation {
 #[derive(Clone, Debug, PartialEq)]
 #[allow(clippy::large_enum_variant, reason = "most requests are summaries")]
 pub enum MembershipRequest {
-    /// First on a stream, then at least every [`SUMMARY_INTERVAL`], and at once when a node comes or goes.
+    /// First on a stream, then at least every [`SUMMARY_INTERVAL`], and at once when a node comes or goes or a
+    /// tree or slices are adopted.
     Summary(Summary),
     /// Sent again, on this stream or another, until [`MembershipReply::Stored`] names them.
     Outcomes(Vec<Outcome>),
@@ -161,6 +163,11 @@ pub struct Summary {
     pub forgotten: u64,
     /// Of any subcluster that it has known of. A store that has lost its past draws only higher ones.
     pub highest_number: Option<SubclusterNumber>,
+    /// Those that it is home to, and the guests.
+    pub applications: u64,
+    pub census: Census,
+    /// Some of the applications that may start sooner in another home, or may no longer start in this one.
+    pub nominees: Vec<Nominee>,
 }
 
 /// What a subcluster keeps until the store has it.
@@ -170,6 +177,8 @@ pub enum Outcome {
     Ended(Box<Presence>),
     /// This subcluster will never run this generation of the application, so its home may change.
     Refused { application: ApplicationId, generation: Generation, reason: String },
+    /// The same for an application that it had accepted, and whose master never started.
+    Withdrawn(Box<Withdrawal>),
 }
 
 impl Outcome {
@@ -177,6 +186,7 @@ impl Outcome {
         match self {
             Self::Ended(presence) => (presence.application, presence.generation),
             Self::Refused { application, generation, .. } => (*application, *generation),
+            Self::Withdrawn(withdrawal) => (withdrawal.nominee.application, withdrawal.nominee.generation),
         }
     }
 }
@@ -187,6 +197,8 @@ pub enum MembershipReply {
     Federation(Arc<Federation>),
     /// Sent before the first `Federation`, and whenever the tree changes.
     Queues(Arc<QueueTree>),
+    /// Sent for each new round.
+    Share(Share),
     /// The store has these outcomes.
     Stored(Vec<(ApplicationId, Generation)>),
 }

@@ -200,3 +200,20 @@ pub struct Fate {
     /// Set if it has changed since the submission.
     pub position: Option<Position>,
 }
+
+/// An application whose first master waits, as its home has it now.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Nominee {
+    pub application: ApplicationId,
+    pub generation: Generation,
+    /// With any change of queue, priority or lifetime since the submission.
+    pub placed: Placed,
+}
+
+/// A home giving an application up. It does so only while the application is still as it was nominated.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Withdrawal {
+    pub nominee: Nominee,
+    /// Where there was room for it.
+    pub to: Option<SubclusterNumber>,
+}

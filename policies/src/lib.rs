@@ -1,17 +1,24 @@
-//! Placing an application in a queue, choosing its home, and splitting asks over subclusters. Every function
-//! is pure and deterministic.
+//! Placing an application in a queue, choosing its home, splitting asks over subclusters, and dividing the queues'
+//! shares among them. Every function is pure and deterministic.
 
 mod access;
+mod draw;
 mod home;
 mod lookup;
 mod placing;
+mod preview;
+mod route;
 mod rules;
+mod shares;
 mod split;
 
 pub use access::{Caller, Decision, Objection, check_admin, check_control, may_administer, may_submit};
-pub use home::{HomeCandidate, Needs, home_by_load};
+pub use home::{HomeCandidate, Needs, choose_home};
 pub use placing::{check_expiry, check_tasks, move_target, place};
-pub use split::{Headroom, split_by_headroom};
+pub use preview::{Preview, Prospect, preview};
+pub use route::{Bar, Route};
+pub use shares::{Participant, describe_shares, next_shares};
+pub use split::{Headroom, split};
 
 #[cfg(test)]
 mod tests;

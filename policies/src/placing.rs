@@ -7,9 +7,10 @@ use steelwool_model::presence::Placed;
 use steelwool_model::queues::{Queue, QueueConfig, QueueTree, Terms};
 use steelwool_model::{
     ApplicationReport, ApplicationSpec, Error, ErrorKind, Label, NodeShapes, QueuePath, Resources, Result,
-    Tasks, Timestamp, units,
+    Tasks, Timestamp, UserName, units,
 };
 
+use crate::Route;
 use crate::access::{Caller, Decision, forbidden, may_submit};
 use crate::lookup::{Miss, Name};
 use crate::rules::{choose_queue, users_may_create};
@@ -26,6 +27,8 @@ pub fn place(
     let config = &tree.config;
     let queue = choose_queue(config, caller, spec)?;
     let leaf = open_leaf(config, caller, &queue)?;
+    let route = Route::new(&tree.routing, &queue, caller.user(), spec);
+    route.check(federation.members.iter().map(|view| &view.member.name))?;
     let priority = spec.priority.unwrap_or(leaf.default_priority).min(config.policy().max_priority);
     let lifetime = spec.lifetime.or(leaf.default_lifetime).into_iter().chain(leaf.max_lifetime).min();
 
@@ -39,21 +42,29 @@ pub fn place(
         return Ok(Placed { queue, priority, lifetime, master_size: Resources::ZERO, master_label: None });
     }
     let master_label = asked_for_master.or(terms.default_label.as_ref()).cloned();
-    let master_size =
-        granted(&terms, federation, "the ApplicationMaster", &spec.master_size, master_label.as_ref())?;
+    let master_size = granted(
+        &terms,
+        federation,
+        &route,
+        "the ApplicationMaster",
+        &spec.master_size,
+        master_label.as_ref(),
+    )?;
     Ok(Placed { queue, priority, lifetime, master_size, master_label })
 }
 
 /// Refuses tasks that the application could never be granted.
 pub fn check_tasks(
-    config: &QueueConfig,
+    tree: &QueueTree,
     federation: &Federation,
+    user: &UserName,
     spec: &ApplicationSpec,
     placed: &Placed,
     tasks: &Tasks,
 ) -> Result<()> {
-    let terms = config.terms(&placed.queue, placed.priority, spec.label.as_ref(), tasks.gang);
-    granted(&terms, federation, "a task", &tasks.size, terms.default_label.as_ref()).map(drop)
+    let terms = tree.config.terms(&placed.queue, placed.priority, spec.label.as_ref(), tasks.gang);
+    let route = Route::new(&tree.routing, &placed.queue, user, spec);
+    granted(&terms, federation, &route, "a task", &tasks.size, terms.default_label.as_ref()).map(drop)
 }
 
 /// The leaf that `name` stands for, if `caller` may move an application there from `from`. The placement rules
@@ -132,13 +143,15 @@ fn check_exists(tree: &QueueTree, federation: &Federation, label: &Label) -> Res
 fn granted(
     terms: &Terms,
     federation: &Federation,
+    route: &Route,
     what: &str,
     asked: &Resources,
     label: Option<&Label>,
 ) -> Result<Resources> {
     terms.check_size(what, asked)?;
     let size = terms.sizing.granted(asked);
-    let rooms: Vec<_> = federation.members.iter().map(|view| view.load.open_to(label)).collect();
+    let open = federation.members.iter().filter(|view| route.binding_bar(&view.member.name).is_none());
+    let rooms: Vec<_> = open.map(|view| view.load.open_to(label)).collect();
     let nodes: NodeShapes = rooms.iter().flat_map(|room| room.largest_nodes.iter()).collect();
     if nodes.can_hold(&terms.sizing.counted(&size)) {
         return Ok(size);

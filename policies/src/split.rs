@@ -1,5 +1,11 @@
 //! Dividing an ask among subclusters.
 
+use std::collections::BTreeSet;
+
+use steelwool_model::routing::{Berth, Division};
+
+use crate::draw;
+
 /// One subcluster's room, counted in containers of the size in question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Headroom {
@@ -9,25 +15,71 @@ pub struct Headroom {
     pub total: u64,
     /// How many the ask would like on the hosts and racks that are here.
     pub named: u64,
+    pub berth: Berth,
 }
 
 /// Each subcluster's share of `count`. The shares sum to `count` exactly, unless there is no subcluster.
 ///
-/// The places that the ask names come first: those with room, then those without. Of the rest, what fits now
-/// is divided in proportion to the free room. What is left must wait somewhere, and is divided in proportion
-/// to size, since a larger subcluster frees room sooner. Ties go to the earlier subcluster.
-pub fn split_by_headroom(count: u64, subclusters: &[Headroom]) -> Vec<u64> {
+/// `turn` decides who gets what does not divide evenly, so that single containers spread as many would.
+pub fn split(division: Division, count: u64, subclusters: &[Headroom], turn: u64) -> Vec<u64> {
     let mut shares = vec![0; subclusters.len()];
-    let limits: [fn(&Headroom) -> u64; 3] = [|it| it.named.min(it.free), |it| it.named, |it| it.free];
-    for limit in limits {
-        let unused: Vec<u64> =
-            subclusters.iter().zip(&shares).map(|(room, share)| limit(room).saturating_sub(*share)).collect();
-        let fits = unused.iter().fold(0u64, |sum, unused| sum.saturating_add(*unused));
-        add_shares(&mut shares, count, fits, &unused);
+    if division != Division::Even {
+        // The places that the ask names come first: those with room, then those without.
+        fill(&mut shares, count, subclusters, |it| it.named.min(it.free));
+        fill(&mut shares, count, subclusters, |it| it.named);
     }
-    let sizes: Vec<u64> = subclusters.iter().map(|room| room.total.max(1)).collect();
-    add_shares(&mut shares, count, count, &sizes);
+    let weights = match division {
+        Division::Headroom => return by_headroom(shares, count, subclusters),
+        Division::Even => vec![1; subclusters.len()],
+        Division::Weighted { alpha } => blend(alpha, subclusters),
+    };
+    let drawn = deal(count - shares.iter().sum::<u64>(), &weights, turn);
+    shares.into_iter().zip(drawn).map(|(share, more)| share + more).collect()
+}
+
+/// What fits now is divided in proportion to the free room, tier after tier. What is left must wait somewhere, and
+/// is divided over the first tier by size, since a larger subcluster frees room sooner. Ties go to the earlier one.
+fn by_headroom(mut shares: Vec<u64>, count: u64, subclusters: &[Headroom]) -> Vec<u64> {
+    let tiers: BTreeSet<u32> = subclusters.iter().map(|it| it.berth.tier).collect();
+    for tier in &tiers {
+        fill(&mut shares, count, subclusters, |it| if it.berth.tier == *tier { it.free } else { 0 });
+    }
+    let size = |it: &Headroom| if Some(&it.berth.tier) == tiers.first() { it.total.max(1) } else { 0 };
+    add_shares(&mut shares, count, count, &subclusters.iter().map(size).collect::<Vec<_>>());
     shares
+}
+
+/// Raises the shares towards `count`, each to no more than its limit.
+fn fill(shares: &mut [u64], count: u64, subclusters: &[Headroom], limit: impl Fn(&Headroom) -> u64) {
+    let unused: Vec<u64> =
+        subclusters.iter().zip(&*shares).map(|(room, share)| limit(room).saturating_sub(*share)).collect();
+    let fits = unused.iter().fold(0u64, |sum, unused| sum.saturating_add(*unused));
+    add_shares(shares, count, fits, &unused);
+}
+
+/// Each one's part of the free room and its part of the weights, mixed. With no room anywhere, the weights decide.
+fn blend(alpha: u32, subclusters: &[Headroom]) -> Vec<u64> {
+    const WHOLE: f64 = 1e9;
+    let room: f64 = subclusters.iter().map(|it| it.free as f64).sum();
+    let weight: f64 = subclusters.iter().map(|it| f64::from(it.berth.weight.max(1))).sum();
+    let alpha = if room > 0.0 { f64::from(alpha.min(1000)) / 1000.0 } else { 0.0 };
+    let part = |it: &Headroom| {
+        alpha * it.free as f64 / room.max(1.0) + (1.0 - alpha) * f64::from(it.berth.weight.max(1)) / weight
+    };
+    subclusters.iter().map(|it| (part(it) * WHOLE).round() as u64).collect()
+}
+
+/// Systematic sampling: each share is its exact part rounded up or down, and is that part on average over the turns.
+fn deal(count: u64, weights: &[u64], turn: u64) -> Vec<u64> {
+    let sum = weights.iter().map(|weight| u128::from(*weight)).sum::<u128>().max(1);
+    let (offset, mut reached, mut dealt) = (draw::point(turn, sum), 0, 0);
+    let share = |weight: &u64| {
+        reached += u128::from(*weight);
+        // It never exceeds `count`, so the cast loses nothing.
+        let so_far = ((u128::from(count) * reached + offset) / sum) as u64;
+        so_far - std::mem::replace(&mut dealt, so_far)
+    };
+    weights.iter().map(share).collect()
 }
 
 /// Adds up to `most` of what `shares` still lack of `count`.
@@ -49,53 +101,4 @@ fn apportion(count: u64, weights: &[u64]) -> Vec<u64> {
         shares[index] += 1;
     }
     shares
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
-
-    use super::*;
-
-    fn split(count: u64, rooms: &[(u64, u64)]) -> Vec<u64> {
-        let rooms: Vec<_> = rooms.iter().map(|&(free, total)| Headroom { free, total, named: 0 }).collect();
-        split_by_headroom(count, &rooms)
-    }
-
-    #[test]
-    fn what_fits_follows_the_free_room() {
-        assert_eq!(split(12, &[(7, 8), (8, 8)]), [6, 6]);
-        assert_eq!(split(10, &[(100, 100), (0, 100), (1, 100)]), [10, 0, 0]);
-        assert_eq!(split(1, &[(4, 8), (4, 8)]), [1, 0]);
-    }
-
-    #[test]
-    fn what_must_wait_follows_the_size() {
-        assert_eq!(split(42, &[(2, 10), (0, 30)]), [12, 30]);
-    }
-
-    #[test]
-    fn named_places_come_first_and_those_with_room_before_those_without() {
-        let rooms = [(50, 0), (0, 4), (3, 2)].map(|(free, named)| Headroom { free, total: 50, named });
-        assert_eq!(split_by_headroom(2, &rooms), [0, 0, 2]);
-        assert_eq!(split_by_headroom(5, &rooms), [0, 3, 2]);
-        assert_eq!(split_by_headroom(9, &rooms), [3, 4, 2]);
-    }
-
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-        #[test]
-        fn shares_are_exact_and_nothing_waits_beside_free_room(
-            count in prop_oneof![0..100u64, any::<u64>()],
-            rooms in prop::collection::vec((prop_oneof![0..30u64, any::<u64>()], any::<u64>()), 1..6),
-        ) {
-            let shares = split(count, &rooms);
-            prop_assert_eq!(shares.iter().sum::<u64>(), count);
-            let any_waits = shares.iter().zip(&rooms).any(|(share, (free, _))| share > free);
-            let any_unused = shares.iter().zip(&rooms).any(|(share, (free, _))| share < free);
-            prop_assert!(!(any_waits && any_unused));
-        }
-    }
 }

@@ -12,8 +12,10 @@ pub mod admin_service;
 pub mod backup_service;
 pub mod client_service;
 pub mod container_service;
+pub mod coordination_service;
 pub mod credentials;
 pub mod environment;
+pub mod federation_service;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 pub mod ipc;

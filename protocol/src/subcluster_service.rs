@@ -13,7 +13,7 @@ use steelwool_model::presence::{
 use steelwool_model::queues::SubclusterQueues;
 use steelwool_model::{
     ApplicationId, AttemptId, ContainerId, ContainerReport, Generation, Grace, MemberChange, MemberReport,
-    NodeId, NodeReport, Result, Signal, Token,
+    NodeId, NodeReport, Result, Signal, SubclusterNumber, Token,
 };
 use tonic::{Request, Streaming};
 
@@ -90,7 +90,11 @@ pub trait SubclusterService: Send + Sync + 'static {
     async fn announce(&self, fates: Vec<Fate>) -> Result<()>;
 
     /// From a secondary to a home.
-    async fn inquire(&self, applications: Vec<(ApplicationId, Generation)>) -> Result<Vec<Fate>>;
+    async fn inquire(
+        &self,
+        from: SubclusterNumber,
+        applications: Vec<(ApplicationId, Generation)>,
+    ) -> Result<Vec<Fate>>;
 }
 
 pub fn server(handler: Arc<dyn SubclusterService>) -> impl GrpcServer {
@@ -194,8 +198,9 @@ impl generated::SubclusterService for Edge {
         reply(self.0.announce(read(request)?).await)
     }
 
-    async fn inquire(&self, request: Request<internal::ApplicationKeys>) -> Reply<internal::Fates> {
-        reply(self.0.inquire(read(request)?).await)
+    async fn inquire(&self, request: Request<internal::Inquiry>) -> Reply<internal::Fates> {
+        let (from, applications) = read(request)?;
+        reply(self.0.inquire(from, applications).await)
     }
 }
 
@@ -297,7 +302,11 @@ impl SubclusterClient {
         self.channel.reply(self.stub().announce(request(fates))).await
     }
 
-    pub async fn inquire(&self, applications: Vec<(ApplicationId, Generation)>) -> Result<Vec<Fate>> {
-        self.channel.reply(self.stub().inquire(request(applications))).await
+    pub async fn inquire(
+        &self,
+        from: SubclusterNumber,
+        applications: Vec<(ApplicationId, Generation)>,
+    ) -> Result<Vec<Fate>> {
+        self.channel.reply(self.stub().inquire(request((from, applications)))).await
     }
 }

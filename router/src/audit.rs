@@ -1,17 +1,19 @@
-//! Mends the store from the subclusters, and starts again the applications of one that was formed anew.
+//! Mends the store from the subclusters, and starts again the applications of one that is lost.
 //!
 //! Every Router does it, since doing it twice is harmless.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use steelwool_daemon::now;
-use steelwool_federation_store::{ApplicationRow, Stage, Transition};
+use steelwool_federation_store::{ApplicationRow, Placing, Stage, Transition};
 use steelwool_model::backup::Record;
 use steelwool_model::membership::Member;
+use steelwool_model::presence::Placed;
 use steelwool_model::queues::QueueTree;
 use steelwool_model::{ApplicationId, ApplicationState, Generation, Result, SubclusterNumber};
+use steelwool_policies::Needs;
 
 use crate::core::{Repair, repairs};
 use crate::router::Router;
@@ -19,6 +21,8 @@ use crate::router::Router;
 /// For a rollback that shows none of the usual signs.
 const INTERVAL: Duration = Duration::from_secs(300);
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
+/// While applications wait for a silent home that their queue will give up on.
+const WATCH_PAUSE: Duration = Duration::from_secs(2);
 
 pub(crate) async fn keep_auditing(router: Arc<Router>) {
     loop {
@@ -26,7 +30,7 @@ pub(crate) async fn keep_auditing(router: Arc<Router>) {
         if let Err(error) = &outcome {
             tracing::info!(%error, "cannot compare the store with the subclusters yet");
         }
-        let pause = if outcome.is_ok() { INTERVAL } else { RETRY_PAUSE };
+        let pause = outcome.unwrap_or(RETRY_PAUSE);
         let _ = tokio::time::timeout(pause, router.doubt.notified()).await;
     }
 }
@@ -42,13 +46,14 @@ pub(crate) fn row_of(Record { submission, generation }: Record, home: &Member) -
 /// Whether it is as in a new store, but for the lists that a Router reads unasked.
 pub(crate) fn is_blank(tree: &QueueTree) -> bool {
     let blank = QueueTree::default();
-    (&tree.config, &tree.labels) == (&blank.config, &blank.labels)
+    (&tree.config, &tree.labels, &tree.routing) == (&blank.config, &blank.labels, &blank.routing)
         && tree.nodes.sizes.is_empty()
         && tree.nodes.file_sizes.is_empty()
 }
 
 impl Router {
-    async fn audit(&self) -> Result<()> {
+    /// Says how soon the next is due.
+    async fn audit(&self) -> Result<Duration> {
         let placings = self.query(self.store.placings()).await?;
         let rolls = self.ask_all(self.all_subclusters(), |leader| async move { leader.roll().await }).await?;
         if let Some(newest) = rolls.values().map(|roll| &roll.queues).max_by_key(|tree| tree.version) {
@@ -57,7 +62,14 @@ impl Router {
         let directory = self.directory().clone();
         // The last page of each subcluster, since its neighbours are likely to be wanted next.
         let mut pages = BTreeMap::new();
-        for repair in repairs(&placings, &rolls, |row| directory.has_lost(row.home, &row.home_name)) {
+        let patience = |row: &Placing| {
+            directory.silence_of(row.home).zip(directory.queues().routing.policies.restart_after(&row.queue))
+        };
+        let is_lost = |row: &Placing| {
+            directory.has_lost(row.home, &row.home_name)
+                || patience(row).is_some_and(|(silence, most)| silence >= most)
+        };
+        for repair in repairs(&placings, &rolls, is_lost) {
             match repair {
                 Repair::PutBack(home, id) => self.put_back(home, id, pages.entry(home).or_default()).await?,
                 Repair::Abandon(id, generation) => {
@@ -66,9 +78,10 @@ impl Router {
                     self.abandon(id, generation, why).await?;
                 }
                 Repair::Restart(id, generation) => self.restart(id, generation).await?,
+                Repair::Fence(subcluster, id, generation) => self.fence(subcluster, id, generation).await?,
             }
         }
-        Ok(())
+        Ok(if placings.iter().any(|row| patience(row).is_some()) { WATCH_PAUSE } else { INTERVAL })
     }
 
     /// A subcluster adopts only higher versions, so a store that is behind it could never change its tree again.
@@ -126,14 +139,47 @@ impl Router {
     /// The reconciler then finds it a home.
     async fn restart(&self, id: ApplicationId, generation: Generation) -> Result<()> {
         let Some(row) = self.query(self.store.application(id)).await? else { return Ok(()) };
-        if row.submission.spec.unmanaged && row.stage == Stage::Accepted {
-            let why = format!(
-                "its home {} was formed anew, and its master is unmanaged; submit it again",
-                row.report.home
-            );
+        let (home, is_unmanaged) =
+            (&row.report.home, row.submission.spec.unmanaged && row.stage == Stage::Accepted);
+        if !self.directory().has_lost(row.home, home) && (is_unmanaged || !self.has_other_home(&row)) {
+            // It may well be alive, and nothing would be gained.
+            return Ok(());
+        }
+        // The next audit ends its guests.
+        self.doubt.notify_one();
+        if is_unmanaged {
+            let why = format!("its home {home} was lost, and its master is unmanaged; submit it again");
             return self.abandon(id, generation, &why).await;
         }
-        tracing::warn!(application = %id, home = %row.report.home, "an application has lost its home, and starts again");
+        tracing::warn!(application = %id, %home, "an application has lost its home, and starts again");
         self.query(self.store.advance(id, generation, &Transition::Lose, now())).await.map(drop)
+    }
+
+    fn has_other_home(&self, row: &ApplicationRow) -> bool {
+        let (directory, submission) = (self.directory(), &row.submission);
+        let placed = Placed { queue: row.report.queue.clone(), ..submission.placed.clone() };
+        let needs = Needs::of(directory.queues(), &submission.user, &submission.spec, &placed);
+        directory.silence_of(row.home).is_some() && directory.has_candidate(&needs, &BTreeSet::new())
+    }
+
+    async fn fence(
+        &self,
+        subcluster: SubclusterNumber,
+        id: ApplicationId,
+        generation: Generation,
+    ) -> Result<()> {
+        let Some(row) = self.query(self.store.application(id)).await? else { return Ok(()) };
+        let by =
+            if matches!(row.stage, Stage::GivenUp { .. }) { row.generation.next() } else { row.generation };
+        if by <= generation {
+            return Ok(());
+        }
+        tracing::warn!(application = %id, %subcluster, "ending a copy of an application that was given up for lost");
+        self.ask(
+            subcluster,
+            self.call_deadline,
+            |leader| async move { leader.supersede(vec![(id, by)]).await },
+        )
+        .await
     }
 }

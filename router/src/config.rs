@@ -22,6 +22,9 @@ pub struct Config {
     /// How many ended applications the store keeps.
     #[serde(default = "default_history")]
     pub history: usize,
+    /// For how many days the store keeps resource-seconds.
+    #[serde(default = "default_usage_days")]
+    pub usage_days: u32,
     /// How long a call is held, through an election for one, before it fails with a retriable error.
     #[serde(default = "default_call_deadline", with = "units::duration")]
     pub call_deadline: Duration,
@@ -55,6 +58,10 @@ fn default_history() -> usize {
     10_000
 }
 
+fn default_usage_days() -> u32 {
+    1100
+}
+
 fn default_hadoop_connections() -> u32 {
     16 * 1024
 }
@@ -70,6 +77,7 @@ impl Config {
             id: id.into(),
             store: store.into(),
             history: default_history(),
+            usage_days: default_usage_days(),
             call_deadline: default_call_deadline(),
             hadoop_listen: Vec::new(),
             hadoop_connections: default_hadoop_connections(),
@@ -91,6 +99,9 @@ impl Config {
             return refuse(
                 "with `history` at 0 nobody could learn how an application ended; set it to 1 or more",
             );
+        }
+        if self.usage_days == 0 {
+            return refuse("with `usage-days` at 0 no day's usage would be whole; set it to 1 or more");
         }
         if !(Duration::from_millis(100)..=Duration::from_secs(3600)).contains(&self.call_deadline) {
             return refuse("`call-deadline` is out of range; use a time from 100ms to 1h");
@@ -114,6 +125,7 @@ impl fmt::Debug for Config {
         f.debug_struct("Config")
             .field("id", &self.id)
             .field("history", &self.history)
+            .field("usage_days", &self.usage_days)
             .field("call_deadline", &self.call_deadline)
             .field("hadoop_listen", &self.hadoop_listen)
             .field("hadoop_connections", &self.hadoop_connections)

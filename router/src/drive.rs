@@ -30,6 +30,14 @@ impl Router {
                     // The rest of the time is for finding that this is a repeat, which needs no groups.
                     self.groups.of(&user, deadline.since(now()) / 2).await.map(Reply::Groups)
                 }
+                Step::Locate(places) => {
+                    let places = &places;
+                    let answers = self.ask_each(self.all_subclusters(), |leader| async move {
+                        leader.locate(places.clone()).await
+                    });
+                    let near = answers.await.into_iter().filter(|(_, found)| !found.is_empty());
+                    Ok(Reply::Located(near.map(|(subcluster, _)| subcluster).collect()))
+                }
                 Step::Insert(row) => self.query(self.store.insert(*row)).await.map(Some).map(row_reply),
                 Step::Read(application) => {
                     self.query(self.store.application(application)).await.map(row_reply)

@@ -23,17 +23,18 @@ impl Router {
         // With an old tree, a rule might divert it from a queue that has just been added.
         self.refresh_within(self.call_deadline).await?;
         let decision = self.decide(user, |view, caller| {
-            let (config, federation) = (&view.queues.config, &view.federation);
-            let placed = place(&view.queues, federation, caller, spec)?;
-            tasks.iter().try_for_each(|tasks| check_tasks(config, federation, spec, &placed, tasks))?;
-            Ok((Needs::of(config, spec, &placed), placed))
+            let (tree, federation) = (&view.queues, &view.federation);
+            let placed = place(tree, federation, caller, spec)?;
+            tasks.iter().try_for_each(|tasks| check_tasks(tree, federation, user, spec, &placed, tasks))?;
+            Ok((Needs::of(tree, user, spec, &placed), placed))
         });
         let (needs, placed) = decision.await?;
         let query =
             ForecastQuery { user: user.clone(), placed, is_home: true, tasks, label: spec.label.clone() };
         let (home, answer) = self.find_home(&needs, &query).await?;
         let query = ForecastQuery { is_home: false, ..query };
-        let others = if query.tasks.is_some() { self.ask_others(&home, &query).await } else { Vec::new() };
+        let others =
+            if query.tasks.is_some() { self.ask_others(&home, &needs, &query).await } else { Vec::new() };
         Ok(merge_forecasts(query.placed, query.tasks.as_ref(), (home.name, answer), others))
     }
 
@@ -52,7 +53,7 @@ impl Router {
                 }
                 match tokio::time::timeout_at(deadline, view.changed()).await {
                     Ok(Ok(())) => continue,
-                    _ => return Err(no_home(needs)),
+                    _ => return Err(no_home(needs, &self.federation())),
                 }
             };
             let call = self.ask(home.number, self.call_deadline, |leader| async move {
@@ -70,15 +71,14 @@ impl Router {
     async fn ask_others(
         &self,
         home: &Member,
+        needs: &Needs,
         query: &ForecastQuery,
     ) -> Vec<(SubclusterName, Option<ForecastAnswer>)> {
         let federation = self.federation();
-        let others: Vec<_> = federation
-            .members
-            .iter()
-            .map(|view| &view.member)
-            .filter(|one| one.number != home.number)
-            .collect();
+        let members = federation.members.iter().map(|view| &view.member);
+        let reach = needs.route.reach(&home.name, members.clone());
+        let others: Vec<_> =
+            members.filter(|one| one.number != home.number && reach.berth(one.number).is_some()).collect();
         let numbers = others.iter().map(|one| one.number).collect();
         let mut answers =
             self.ask_each(numbers, |leader| async move { leader.forecast(query.clone()).await }).await;

@@ -9,7 +9,7 @@ use steelwool_model::{
     ApplicationId, ApplicationState, AttemptId, ContainerId, Error, ErrorKind, Label, QueuePath, Result,
     Signal, Timestamp, UserName,
 };
-use steelwool_policies::{check_expiry, move_target};
+use steelwool_policies::{Route, check_expiry, move_target};
 
 use crate::core::Driver;
 use crate::router::Router;
@@ -68,6 +68,7 @@ impl Router {
             if self.view().queues.config.terms(&queue, 0, None, false).labels != LabelAccess::All {
                 queue = target(self.labels_in_use(&sighting).await?).await?;
             }
+            self.check_confinement(&sighting, &queue).await?;
             if !self.intervene(&sighting, Intervention::Move(queue.clone())).await? {
                 return Err(Error::invalid(format!("{id} has ended, and stays in queue {from}")));
             }
@@ -77,6 +78,29 @@ impl Router {
             tracing::warn!(application = %id, %error, "the store has missed a move");
         }
         Ok(queue)
+    }
+
+    /// Refuses a queue that may not use the application's home, or a subcluster where it has containers.
+    async fn check_confinement(&self, sighting: &Sighting, queue: &QueuePath) -> Result<()> {
+        let (view, report) = (self.latest_view().await, &sighting.facts.report);
+        let route = Route::of(&view.queues.routing, queue, &report.user, &report.kind, &report.tags);
+        let secondaries = sighting.facts.secondaries.iter().filter_map(|it| view.federation.member(*it));
+        let mut used = vec![report.home.clone()];
+        if let Some(attempt) = report.attempt
+            && secondaries.clone().any(|it| route.binding_bar(&it.member.name).is_some())
+        {
+            used.extend(
+                self.containers(report.id.attempt(attempt)).await?.into_iter().map(|it| it.subcluster),
+            );
+            used.extend(secondaries.filter(|it| !it.live).map(|it| it.member.name.clone()));
+        }
+        match used.iter().find_map(|name| Some((name, route.binding_bar(name)?))) {
+            Some((name, bar)) => Err(Error::invalid(format!(
+                "{} is in subcluster {name}, which queue {queue} may not use: {bar}; move it to a queue that may",
+                report.id
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Those that it was submitted with, waits for or runs on. Room that it has borrowed does not count.

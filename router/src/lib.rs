@@ -6,11 +6,14 @@
 pub mod core;
 
 mod access;
+mod accounts;
 mod admin;
 mod audit;
 mod backups;
 mod config;
 mod drive;
+mod duties;
+mod federation;
 mod files;
 mod forecast;
 mod front;
@@ -74,6 +77,7 @@ async fn operate(config: Config, files: Files, front: Arc<Front>) -> Result<(), 
     daemon.spawn(reconciler::finish_submissions(router.clone()));
     daemon.spawn(reconciler::trim_history(router.clone(), config.history));
     daemon.spawn(audit::keep_auditing(router.clone()));
+    daemon.spawn(duties::take_turns(router.clone(), config.usage_days));
     files::keep_tidy(&router);
     front.router.get_or_init(|| router.clone());
     daemon.set_ready(Ok(()));

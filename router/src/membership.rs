@@ -28,7 +28,7 @@ pub(crate) async fn serve(router: Arc<Router>, stream: Duplex<MembershipRequest,
     }
     tokio::select! {
         ended = intake.run(incoming) => ended.unwrap_or_else(|error| log_end(&first, &error)),
-        _ = push_views(&router, &outgoing) => {}
+        _ = push_views(&router, &outgoing, &first.public_key) => {}
     }
 }
 
@@ -41,7 +41,7 @@ fn log_end(first: &Summary, error: &Error) {
 }
 
 /// A slow reader skips views and gets the latest. Ends when the leader has gone.
-async fn push_views(router: &Router, replies: &Sender<MembershipReply>) -> Option<()> {
+async fn push_views(router: &Router, replies: &Sender<MembershipReply>, public_key: &[u8]) -> Option<()> {
     let mut views = router.watch();
     let mut sent: Option<View> = None;
     loop {
@@ -52,13 +52,19 @@ async fn push_views(router: &Router, replies: &Sender<MembershipReply>) -> Optio
         if sent.as_ref().is_none_or(|sent| sent.federation != view.federation) {
             replies.send(MembershipReply::Federation(view.federation.clone())).await.ok()?;
         }
+        if sent.as_ref().is_none_or(|sent| sent.shares.round != view.shares.round)
+            && let Some(own) = view.federation.members.iter().find(|it| it.member.public_key == public_key)
+            && let Some(share) = view.shares.of(own.member.number)
+        {
+            replies.send(MembershipReply::Share(share)).await.ok()?;
+        }
         sent = Some(view);
         views.changed().await.ok()?;
     }
 }
 
 struct Intake<'a> {
-    router: &'a Router,
+    router: &'a Arc<Router>,
     replies: &'a Sender<MembershipReply>,
     standing: Option<Standing>,
     failing_since: Option<Instant>,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use steelwool_model::queues::{Acl, LabelChange, QueueConfig, QueueStatus, QueueTree, SubclusterQueues};
+use steelwool_model::routing::PolicyChange;
 use steelwool_model::{Error, ErrorKind, QueueReport, Result, SubclusterNumber, UserName};
 use steelwool_policies::check_admin;
 
@@ -19,7 +20,7 @@ impl Router {
         self.view()
     }
 
-    async fn stored_tree(&self) -> Result<Arc<QueueTree>> {
+    pub(crate) async fn stored_tree(&self) -> Result<Arc<QueueTree>> {
         self.refresh_within(self.call_deadline).await?;
         Ok(self.view().queues)
     }
@@ -64,7 +65,7 @@ impl Router {
                 format!("the queues are at version {found}, not {expected}; read them again and retry");
             return Err(Error::new(ErrorKind::Conflict, message));
         }
-        self.store_after(QueueTree { config, ..QueueTree::clone(&stored) }).await
+        self.store_after(QueueTree { config, ..QueueTree::clone(&stored) }, None).await
     }
 
     pub(crate) async fn change_labels(&self, user: &UserName, change: LabelChange) -> Result<u64> {
@@ -94,7 +95,7 @@ impl Router {
             if tree == *stored {
                 return Ok((stored.version, result));
             }
-            match self.store_after(tree).await {
+            match self.store_after(tree, None).await {
                 Err(error) if error.kind() == ErrorKind::Conflict => {}
                 version => return Ok((version?, result)),
             }
@@ -108,8 +109,8 @@ impl Router {
     }
 
     /// Stores an edited copy under the version after its own, and sends it to this Router's leaders.
-    async fn store_after(&self, QueueTree { version, config, labels, nodes }: QueueTree) -> Result<u64> {
-        let version = self.query(self.store.replace_queues(version, config, labels, nodes)).await?.version;
+    pub(crate) async fn store_after(&self, edited: QueueTree, change: Option<&PolicyChange>) -> Result<u64> {
+        let version = self.query(self.store.replace_queues(edited, change)).await?.version;
         // It is stored, so a failure here only leaves it to the next poll.
         let _ = self.refresh_within(self.short_patience()).await;
         Ok(version)

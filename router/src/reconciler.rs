@@ -50,7 +50,7 @@ async fn finish(router: &Router, application: ApplicationId) {
 /// Keeps the store to its `history` most recently ended applications.
 pub(crate) async fn trim_history(router: Arc<Router>, history: usize) {
     loop {
-        if let Err(error) = router.query(router.store.trim(history)).await {
+        if let Err(error) = router.query(router.store.trim(history, now())).await {
             tracing::warn!(%error, "cannot trim the history");
         }
         tokio::time::sleep(TRIM_INTERVAL).await;

@@ -10,6 +10,7 @@ use steelwool_daemon::{Daemon, now};
 use steelwool_federation_store::Store;
 use steelwool_model::membership::Federation;
 use steelwool_model::queues::QueueTree;
+use steelwool_model::shares::Shares;
 use steelwool_model::{ApplicationId, Error, Result};
 use steelwool_protocol::leader::LeaderFinders;
 use tokio::sync::{Notify, watch};
@@ -30,9 +31,11 @@ const LAST_NUMBER: u32 = i32::MAX.unsigned_abs();
 pub(crate) struct View {
     pub federation: Arc<Federation>,
     pub queues: Arc<QueueTree>,
+    pub shares: Arc<Shares>,
 }
 
 pub(crate) struct Router {
+    pub id: String,
     pub daemon: Daemon,
     pub store: Store,
     pub finders: LeaderFinders,
@@ -63,6 +66,7 @@ impl Router {
         let last_id = ApplicationId { timestamp: store.draw_id_timestamp(now()).await?, number: 0 };
         let finders = LeaderFinders::new();
         let router = Self {
+            id: config.id.clone(),
             daemon: daemon.clone(),
             store,
             proxy: Proxy::new(daemon, finders.clone()),
@@ -131,11 +135,15 @@ impl Router {
             let queues = self.query(self.store.queues()).await?;
             self.directory().adopt_queues(queues);
         }
+        let mut shares = self.view().shares;
+        if roster.shares_round != shares.round {
+            shares = Arc::new(self.query(self.store.shares()).await?);
+        }
         let mut directory = self.directory();
         directory.observe(roster, now());
         let federation = directory.federation().clone();
         self.live_subclusters.set(federation.members.iter().map(|view| i64::from(view.live)).sum());
-        let view = View { federation: federation.clone(), queues: directory.queues().clone() };
+        let view = View { federation: federation.clone(), queues: directory.queues().clone(), shares };
         log_liveness(&self.view.send_replace(view).federation, &federation);
         if directory.take_doubt() {
             self.doubt.notify_one();

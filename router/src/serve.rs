@@ -6,8 +6,8 @@ use std::sync::Arc;
 use axum::routing::get;
 use steelwool_daemon::{DaemonError, Requests};
 use steelwool_protocol::{
-    Routes, admin_service, backup_service, client_service, ipc, master_service, membership_service,
-    operator_service, storage_service,
+    Routes, admin_service, backup_service, client_service, federation_service, ipc, master_service,
+    membership_service, operator_service, storage_service,
 };
 
 use crate::Config;
@@ -47,6 +47,7 @@ pub(crate) fn serve(front: &Arc<Front>, listeners: impl IntoIterator<Item = TcpL
         .add_service(admin_service::server(front.clone()))
         .add_service(backup_service::server(front.clone()))
         .add_service(operator_service::server(front.clone()))
+        .add_service(federation_service::server(front.clone()))
         .into_axum_router()
         .merge(steelwool_rest::routes(front.clone()))
         .merge(steelwool_web_proxy::router_routes(front.clone()))
@@ -59,6 +60,7 @@ pub(crate) fn serve(front: &Arc<Front>, listeners: impl IntoIterator<Item = TcpL
 pub(crate) fn serve_operators(front: &Arc<Front>, listener: TcpListener) {
     let routes = Routes::new(admin_service::server(front.clone()))
         .add_service(operator_service::server(front.clone()))
+        .add_service(federation_service::server(front.clone()))
         .add_service(backup_service::server(front.clone()));
     listen(front, [listener], routes, ipc::Server::for_operators());
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use steelwool_federation_store::{ApplicationRow, Stage};
+use steelwool_federation_store::ApplicationRow;
 use steelwool_model::presence::{HomeFacts, Presence, PresenceQuery};
 use steelwool_model::{
     ApplicationId, ApplicationReport, AttemptId, Error, ErrorKind, Generation, NodeId, Result,
@@ -131,7 +131,7 @@ impl Router {
             Ok(found) => found.ok_or_else(|| not_found(id))?,
             Err(outage) => return self.find_without_store(id).await.ok_or(outage),
         };
-        let is_between_homes = matches!(row.stage, Stage::Refused { .. } | Stage::Lost);
+        let is_between_homes = row.is_between_homes();
         let mut stored = Sighting::stored(row, presences);
         if stored.has_ended() || is_between_homes {
             return Ok(stored);

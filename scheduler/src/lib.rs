@@ -10,6 +10,7 @@
 mod admission;
 mod applications;
 mod explain;
+mod federation;
 mod partition;
 mod partitions;
 mod queues;
@@ -28,7 +29,7 @@ use steelwool_model::{ApplicationId, AttemptId, ContainerId, NodeInfo, Place, Ti
 
 use crate::admission::{Admission, Stage};
 use crate::applications::Application;
-use crate::partition::Partition;
+use crate::partition::{Federated, Partition};
 use crate::partitions::Partitions;
 use crate::queues::Queues;
 pub use crate::vocabulary::{
@@ -50,6 +51,7 @@ pub struct Scheduler {
     next_admission: Timestamp,
     /// The partition that plans first, so that a busy one cannot use up every budget.
     first_to_plan: usize,
+    federated: Federated,
 }
 
 impl Scheduler {
@@ -65,7 +67,13 @@ impl Scheduler {
             admission: Admission::default(),
             next_admission: Timestamp::default(),
             first_to_plan: 0,
+            federated: Federated::default(),
         }
+    }
+
+    /// Takes a later version of the tree that has the same queues, labels and rules for nodes.
+    pub fn renumber(&mut self, tree: Arc<QueueTree>) {
+        self.tree = tree;
     }
 
     /// Adds a node, silent. False if the scheduler must be made afresh to take it in: because it is known with
@@ -80,7 +88,9 @@ impl Scheduler {
             Some(partition) => partition,
             None if self.applications.is_empty() => {
                 let lends = label.as_ref().is_some_and(|label| self.tree.labels.lends(label));
-                self.partitions.add(Partition::new(label, lends, Arc::clone(&self.policy), &self.queues))
+                let mut partition = Partition::new(label, lends, Arc::clone(&self.policy), &self.queues);
+                partition.set_federated(&self.federated);
+                self.partitions.add(partition)
             }
             None => return false,
         };

@@ -56,7 +56,13 @@ fn best<'a>(now: Timestamp, ask: &Ask, offers: impl Iterator<Item = &'a Offer>) 
         let prospect = prospect(now, ask, offer);
         let has_room = prospect == Prospect::HasRoom;
         let room = if has_room { offer.room.free } else { offer.room.total };
-        Reverse((prospect, offer.room.named, room, has_room == (offer.leg == LegId::Home)))
+        Reverse((
+            prospect,
+            offer.room.named,
+            Reverse(offer.room.berth.tier),
+            room,
+            has_room == (offer.leg == LegId::Home),
+        ))
     })
 }
 
@@ -65,6 +71,10 @@ impl Ledger {
     pub(super) fn balance_gang(&mut self, now: Timestamp, key: &AskKey) {
         let Some(ask) = self.inventory.asks.get(key) else { return };
         let pinned = ask.pinned_to().map(|subcluster| self.leg_numbered(subcluster));
+        // Its members so far are about to be released, since the rest can no longer follow them.
+        if pinned.is_some_and(|id| self.standing.is_some() && self.berth_of(id).is_none()) {
+            return;
+        }
         if pinned.is_none() && ask.shares.values().any(|share| share.withdrawing() > 0) {
             return;
         }

@@ -52,7 +52,7 @@ impl Ledger {
                 leg.ticket = Ticket::Held(ticket);
             }
             LegReply::SecondaryLost(secondary) => {
-                self.on_closed(now, LegId::Secondary(secondary), Closure::Ended("it was formed anew".into()));
+                self.on_closed(now, LegId::Secondary(secondary), Closure::Ended("it was lost".into()));
             }
             LegReply::Registered => self.on_registered(),
             LegReply::Closed(closure) => self.on_closed(now, link.leg, closure),

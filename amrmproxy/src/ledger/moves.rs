@@ -6,9 +6,11 @@
 //! granted stays where it is, so nothing goes back and forth between legs that are all blocked. A share's last
 //! container stays too, until a scout replaces it, so that its leg goes on making room.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use steelwool_model::{AskKey, Timestamp};
+use steelwool_policies::Headroom;
 
 use super::ask::Ask;
 use super::offers::Offer;
@@ -97,7 +99,10 @@ fn next_move(now: Timestamp, ask: &Ask, offers: &[Offer]) -> Option<Move> {
         return Some(Move::Withdraw(source.leg, movable));
     }
 
-    let best = candidates().max_by_key(|offer| (offer.room.free, is_proven(offer), offer.room.total))?;
+    let best = candidates().max_by_key(|offer| {
+        let Headroom { free, total, berth, .. } = offer.room;
+        (free > 0, Reverse(berth.tier), free, is_proven(offer), total)
+    })?;
     let interval = if best.room.free > 0 || is_proven(&best) { OVERDUE } else { stalls_after };
     let scouts_have_failed = ask.shares.values().all(|it| !it.is_scout() || it.has_waited(now, interval));
     ((best.room.free > 0 || has_stalled) && scouts_have_failed).then_some(Move::Scout(best.leg))

@@ -1,7 +1,8 @@
 //! What each leg could do for an ask.
 
 use steelwool_model::membership::Load;
-use steelwool_model::{AskKey, Timestamp};
+use steelwool_model::routing::Berth;
+use steelwool_model::{AskKey, SubclusterNumber, Timestamp};
 use steelwool_policies::Headroom;
 
 use super::ask::Ask;
@@ -22,12 +23,22 @@ pub(super) struct Offer {
 }
 
 impl Ledger {
-    /// The legs that take asks now, open or not, with their loads. The home comes first.
+    /// `None` if the policies keep new containers out of that subcluster.
+    pub(super) fn berth(&self, subcluster: SubclusterNumber) -> Option<Berth> {
+        self.terms.as_ref()?.reach.berth(subcluster)
+    }
+
+    pub(super) fn berth_of(&self, id: LegId) -> Option<Berth> {
+        self.berth(self.number_of(id)?)
+    }
+
+    /// The legs that take asks now and that the policies allow, open or not, with their loads. The home comes first.
     pub(super) fn usable_legs(&self, now: Timestamp) -> Vec<(LegId, &Load)> {
         let Some(standing) = &self.standing else { return Vec::new() };
         let mut usable: Vec<_> = (self.federation.members.iter())
             .filter_map(|view| {
                 let number = view.member.number;
+                self.berth(number)?;
                 let id = if number == standing.home { LegId::Home } else { LegId::Secondary(number) };
                 // What a leg says itself is fresher than the Routers' view, and allows for the queue's limits.
                 match self.legs.get(&id) {
@@ -42,15 +53,17 @@ impl Ledger {
     }
 
     /// Of the usable legs that could serve the ask as their nodes are. If there are none, one stands in to say why
-    /// the ask waits: the first that could once its nodes mend, or else the home.
+    /// the ask waits: the first that could once its nodes mend, or else the home or what takes its place.
     pub(super) fn offers(&self, now: Timestamp, key: &AskKey, ask: &Ask) -> Vec<Offer> {
         let usable = self.usable_legs(now);
         let mut offers: Vec<_> =
             usable.iter().filter_map(|(id, load)| self.offer(*id, load, key, ask)).collect();
         if offers.is_empty() {
             let mending = usable.iter().find(|(id, load)| self.could_serve_once_mended(*id, load, key, ask));
-            let stand_in = mending.or_else(|| usable.iter().find(|(id, _)| *id == LegId::Home));
-            let room = Headroom { free: 0, total: 0, named: 0 };
+            let stand_in = mending.or_else(|| {
+                usable.first().filter(|(id, _)| *id == LegId::Home || self.berth_of(LegId::Home).is_none())
+            });
+            let room = Headroom { free: 0, total: 0, named: 0, berth: Berth::default() };
             offers.extend(stand_in.map(|&(leg, _)| Offer { leg, room, is_own_word: false, idle: 0 }));
         }
         offers
@@ -87,7 +100,12 @@ impl Ledger {
             on_hosts.saturating_sub(asked).max(in_racks.saturating_sub(asked).min(free))
         };
         let is_own_word = leg.is_some_and(|leg| leg.load.is_some());
-        let offer = Offer { leg: id, room: Headroom { free, total, named }, is_own_word, idle };
+        let offer = Offer {
+            leg: id,
+            room: Headroom { free, total, named, berth: self.berth_of(id)? },
+            is_own_word,
+            idle,
+        };
         (total >= least_of_use(ask)).then_some(offer)
     }
 

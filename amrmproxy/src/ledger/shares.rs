@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use steelwool_model::{AskKey, Timestamp};
-use steelwool_policies::{Headroom, split_by_headroom};
+use steelwool_policies::{Headroom, split};
 
 use super::ask::Ask;
 use super::leg::Leg;
@@ -149,7 +149,11 @@ impl Ledger {
             self.inventory.unbalanced.insert(key.clone());
         }
         let rooms: Vec<Headroom> = offers.iter().map(|offer| offer.room).collect();
-        for (offer, count) in offers.iter().zip(split_by_headroom(count, &rooms)) {
+        // Only its places can serve a strict ask, whatever the policy.
+        let division =
+            self.terms.as_ref().filter(|_| !ask.wish.strict).map(|it| it.reach.division).unwrap_or_default();
+        let turn = ask.shares.values().fold(ask.id.0, |turn, share| turn.wrapping_add(share.total));
+        for (offer, count) in offers.iter().zip(split(division, count, &rooms, turn)) {
             self.assign(now, key, offer.leg, count);
         }
     }

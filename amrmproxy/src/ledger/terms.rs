@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use steelwool_model::membership::{Load, Room};
 use steelwool_model::queues::Terms;
-use steelwool_model::{Ask, Error, ErrorKind, Label, NodeShapes, Resources, Result};
+use steelwool_model::{Ask, Error, ErrorKind, Label, NodeShapes, Resources, Result, SubclusterNumber};
 
 use super::journal::Entry;
-use super::{Ledger, Output, Record};
+use super::{Ledger, LegId, Output, Record};
 
 const MAX_PRECEDENTS: usize = 1000;
 
@@ -32,6 +32,17 @@ impl Ledger {
         }
         self.outputs.push(Output::Journal(Record(Entry::Terms(terms.clone()))));
         self.terms = Some(terms);
+        self.leave_forbidden_legs();
+    }
+
+    /// What they have granted stays. What they still owe goes elsewhere.
+    fn leave_forbidden_legs(&mut self) {
+        let forbidden: Vec<LegId> =
+            self.legs.keys().copied().filter(|id| self.berth_of(*id).is_none()).collect();
+        for key in Vec::from_iter(self.inventory.asks.keys().filter(|_| !forbidden.is_empty()).cloned()) {
+            self.cut_where(&key, |id, _| forbidden.contains(&id));
+            self.inventory.unbalanced.insert(key);
+        }
     }
 
     /// The partition of an ask that names `label`.
@@ -53,14 +64,14 @@ impl Ledger {
     /// its nodes are away.
     pub(super) fn largest_nodes(&self) -> NodeShapes {
         let registered = self.master.registered().map(|registered| &registered.largest_nodes);
-        let rooms = self.known_loads().flat_map(Load::partitions);
+        let rooms = self.known_loads().flat_map(|(_, load)| load.partitions());
         rooms.map(|room| &room.largest_nodes).chain(registered).flat_map(NodeShapes::iter).collect()
     }
 
     /// The Routers' view of every subcluster, then what each leg says itself.
-    fn known_loads(&self) -> impl Iterator<Item = &Load> {
-        let viewed = self.federation.members.iter().map(|view| &view.load);
-        viewed.chain(self.legs.values().filter_map(|leg| leg.load.as_ref()))
+    fn known_loads(&self) -> impl Iterator<Item = (Option<SubclusterNumber>, &Load)> {
+        let viewed = self.federation.members.iter().map(|view| (Some(view.member.number), &view.load));
+        viewed.chain(self.legs.iter().filter_map(|(id, leg)| Some((self.number_of(*id), leg.load.as_ref()?))))
     }
 
     /// Accepts all of the asks that say how many are wanted in all, or none.
@@ -102,19 +113,21 @@ impl Ledger {
             terms.check_size("a container", asked)?;
             terms.check_label(label)?;
         }
-        let rooms: Vec<Room> = self.known_loads().map(|load| load.open_to(label)).collect();
+        let rooms: Vec<Room> = self.known_loads().map(|(_, load)| load.open_to(label)).collect();
         // The nodes of a label may be yet to come, and unlike any that there are.
         let awaits_nodes = label.is_some() && rooms.iter().all(|room| room.largest_nodes.is_empty());
         if !is_known_kind && !awaits_nodes {
             self.largest_nodes().check("a container", &size)?;
         }
         // Where not even one fits, the gang waits for its nodes as a single container would.
-        let most = rooms.iter().map(|room| slots_with_absent_nodes(room, &size)).max().unwrap_or(0);
+        let open = self.known_loads().filter(|(number, _)| number.is_none_or(|it| self.berth(it).is_some()));
+        let most =
+            open.map(|(_, load)| slots_with_absent_nodes(&load.open_to(label), &size)).max().unwrap_or(0);
         let knows_all = self.federation.members.iter().any(|view| view.load != Load::default());
         if knows_all && (1..u64::from(gang)).contains(&most) {
             let message = format!(
-                "a gang of {gang} containers of {asked} must run in one subcluster, and none has room for more \
-                 than {most} even when empty; ask for fewer or smaller containers, or add nodes"
+                "a gang of {gang} containers of {asked} must run in one subcluster, and none that it may use has room \
+                 for more than {most} even when empty; ask for fewer or smaller containers, or add nodes"
             );
             return Err(Error::new(ErrorKind::InvalidResources, message));
         }

@@ -129,8 +129,9 @@ impl Row {
 
 /// The row of a statement that always gives one.
 pub(crate) fn only(mut rows: Vec<Row>) -> Result<Row> {
-    rows.pop()
-        .ok_or_else(|| Error::internal("the store's table `federation` is empty; restore it from a backup"))
+    rows.pop().ok_or_else(|| {
+        Error::internal("one of the store's single-row tables is empty; restore it from a backup")
+    })
 }
 
 fn damaged(column: &str, cause: impl Display) -> Error {

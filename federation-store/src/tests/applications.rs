@@ -4,6 +4,7 @@ use std::mem::discriminant;
 use futures::future::join_all;
 use proptest::collection::vec;
 use steelwool_model::ErrorKind;
+use steelwool_model::presence::{Nominee, Withdrawal};
 
 use super::*;
 use crate::{Stage, Transition};
@@ -17,6 +18,7 @@ on_both!(
     routers_store_overlapping_batches_while_another_trims,
     stuck_rows_are_found_page_by_page,
     trimming_takes_only_the_oldest_ended,
+    a_restarted_application_outlasts_the_history_by_30_days,
     a_record_from_a_newer_build_is_refused,
     only_what_is_newer_is_put_back,
 );
@@ -27,6 +29,13 @@ fn rehome(home: u32) -> Transition {
 
 fn refuse() -> Transition {
     Transition::Refuse { reason: AWKWARD.into() }
+}
+
+fn withdraw(row: &ApplicationRow) -> Transition {
+    let placed =
+        Placed { queue: "root.other".parse().unwrap(), priority: 7, ..row.submission.placed.clone() };
+    let nominee = Nominee { application: row.id(), generation: row.generation, placed };
+    Transition::Withdraw(Withdrawal { nominee, to: Some(SubclusterNumber(9)) }.into())
 }
 
 fn end(row: &ApplicationRow) -> Transition {
@@ -40,7 +49,7 @@ async fn advance(store: &Store, number: u32, transition: Transition, at: u64) ->
 async fn sql_follows_the_reference_rule(site: Site) {
     let store = site.open().await;
     let mut tried = HashSet::new();
-    for (number, steps) in (1..).zip(samples(300, vec((0..10, 0..6u32), 8))) {
+    for (number, steps) in (1..).zip(samples(600, vec((0..11, 0..6u32), 8))) {
         let mut expected = store.insert(row(number)).await.unwrap();
         for (now, (kind, drift)) in (100..).map(Timestamp).zip(steps) {
             let transition = match kind {
@@ -50,6 +59,7 @@ async fn sql_follows_the_reference_rule(site: Site) {
                 6 => Transition::GiveUp { reason: format!("no home: {AWKWARD}") },
                 7 => Transition::Lose,
                 8 => Transition::Abandon { reason: AWKWARD.into() },
+                9 => withdraw(&expected),
                 _ => end(&expected),
             };
             let generation = match drift {
@@ -70,7 +80,7 @@ async fn sql_follows_the_reference_rule(site: Site) {
     }
     assert_eq!(
         tried.len(),
-        6 * 7 * 2,
+        7 * 8 * 2,
         "each transition must meet each stage, at the right generation and a wrong one"
     );
     assert_eq!(advance(&store, 999, Transition::Accept, 0).await, None);
@@ -212,8 +222,12 @@ async fn routers_store_overlapping_batches_while_another_trims(site: Site) {
     tokio::try_join!(stores[0].store_outcomes(&forwards, NOW), stores[1].store_outcomes(&backwards, NOW))
         .unwrap();
     assert_eq!(site.count("applications WHERE stage = 'ended' AND state = 'FINISHED'").await, 40);
-    tokio::try_join!(stores[0].store_outcomes(&secondaries, NOW), stores[1].trim(5), stores[2].trim(5))
-        .unwrap();
+    tokio::try_join!(
+        stores[0].store_outcomes(&secondaries, NOW),
+        stores[1].trim(5, NOW),
+        stores[2].trim(5, NOW)
+    )
+    .unwrap();
     assert_eq!((site.count("applications").await, site.count("presences").await), (5, 10));
 }
 
@@ -244,7 +258,7 @@ async fn trimming_takes_only_the_oldest_ended(site: Site) {
     // The first is still running, and the second ends last.
     store.store_outcomes(&outcomes[2..], Timestamp(1000)).await.unwrap();
     store.store_outcomes(&outcomes[1..2], Timestamp(2000)).await.unwrap();
-    assert_eq!((store.trim(2).await.unwrap(), store.trim(2).await.unwrap()), (297, 0));
+    assert_eq!((store.trim(2, NOW).await.unwrap(), store.trim(2, NOW).await.unwrap()), (297, 0));
     assert_eq!(site.count("applications WHERE id_number IN (1, 2, 300)").await, 3);
     assert_eq!((site.count("application_tags").await, site.count("presences").await), (3, 2));
 }
@@ -258,4 +272,13 @@ async fn a_record_from_a_newer_build_is_refused(site: Site) {
     assert!(error.message().contains("version 99") && error.message().contains("run a newer"), "{error}");
     // A listing never decodes a submission.
     assert_eq!(store.list(&Default::default()).await.unwrap().len(), 1);
+}
+
+async fn a_restarted_application_outlasts_the_history_by_30_days(site: Site) {
+    let store = site.open().await;
+    store.insert(row(1)).await.unwrap();
+    let lost = advance(&store, 1, Transition::Lose, 10).await.unwrap();
+    store.advance(id(1), lost.generation, &end(&lost), Timestamp(20)).await.unwrap();
+    assert_eq!(store.trim(0, Timestamp(29 * 86_400_000)).await, Ok(0));
+    assert_eq!(store.trim(0, Timestamp(31 * 86_400_000)).await, Ok(1));
 }

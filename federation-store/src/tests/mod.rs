@@ -17,6 +17,7 @@ macro_rules! on_both {
 }
 
 mod applications;
+mod federation;
 mod listing;
 mod opening;
 mod outages;

@@ -17,6 +17,7 @@ on_both!(
     numbers_end_at_the_maximum,
     racing_routers_agree_on_numbers,
     the_queue_tree_changes_by_compare_and_set,
+    a_deregistered_subcluster_is_back_under_its_number_when_it_reports,
 );
 
 fn summary(name: &str, key: u8) -> Summary {
@@ -29,6 +30,9 @@ fn summary(name: &str, key: u8) -> Summary {
         load: Load::default(),
         forgotten: 0,
         highest_number: None,
+        applications: 0,
+        census: Default::default(),
+        nominees: Vec::new(),
     }
 }
 
@@ -168,7 +172,12 @@ async fn the_queue_tree_changes_by_compare_and_set(site: Site) {
     assert_eq!(store.queues().await, Ok(QueueTree::default()));
     let labels = Labels { exclusive: [("gpu".parse().unwrap(), false)].into(), ..Labels::default() };
     let replace = async |store: &Store, expected, config| {
-        store.replace_queues(expected, config, labels.clone(), Default::default()).await
+        store
+            .replace_queues(
+                QueueTree { version: expected, config, labels: labels.clone(), ..QueueTree::default() },
+                None,
+            )
+            .await
     };
     assert_eq!(replace(store, 3, QueueConfig::default()).await.unwrap_err().kind(), ErrorKind::Conflict);
 
@@ -188,4 +197,21 @@ async fn the_queue_tree_changes_by_compare_and_set(site: Site) {
         assert_eq!((store.roster().await.unwrap().queues_version, &won[0].labels), (expected + 1, &labels));
         assert_eq!(replace(store, expected, won[0].config.clone()).await.as_ref(), Ok(&won[0]));
     }
+}
+
+async fn a_deregistered_subcluster_is_back_under_its_number_when_it_reports(site: Site) {
+    let store = site.open().await;
+    store.store_summary(&summary("east", 1), NOW).await.unwrap();
+    let before = store.roster().await.unwrap();
+    store.deregister(SubclusterNumber(1), NOW).await.unwrap();
+    let after = store.roster().await.unwrap();
+    assert!(after.members.is_empty() && after.version > before.version);
+    assert_eq!(
+        store.store_summary(&summary("west", 2), NOW).await,
+        Ok(Standing::Current(SubclusterNumber(2)))
+    );
+    assert_eq!(
+        store.store_summary(&numbered("east", 1, 1), NOW).await,
+        Ok(Standing::Current(SubclusterNumber(1)))
+    );
 }

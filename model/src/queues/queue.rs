@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Acl, Allotment, LabelAccess};
 use crate::{Label, ResourceName};
 
-/// Amounts and counts hold in each subcluster.
+/// Shares and maxima hold over the federation. The other limits hold in each subcluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Queue {
     pub name: String,

@@ -85,6 +85,36 @@ impl Allotment {
         }
     }
 
+    /// Its maximum in this resource, if that is an amount.
+    pub fn absolute_maximum(&self, resource: &ResourceName) -> Option<u64> {
+        if let Bound::Absolute(amount) = self.maximum.of(resource) { Some(amount) } else { None }
+    }
+
+    /// Whether any of it is an amount, which holds for the whole federation.
+    pub fn has_amounts(&self) -> bool {
+        !self.floor.is_zero()
+            || self.share.values().any(|share| matches!(share, Portion::Absolute(_)))
+            || self.maximum.values().any(|bound| matches!(bound, Bound::Absolute(_)))
+    }
+
+    /// For a subcluster with the capacity `own`: each amount is cut down in proportion.
+    #[must_use]
+    pub fn local(&self, own: &Resources, elsewhere: &Resources) -> Self {
+        let mut local = self.clone();
+        for (resource, others) in elsewhere.iter().filter(|(_, others)| *others > 0) {
+            let own = own.get(resource) as f64;
+            let part = |amount: u64| (amount as f64 * own / (own + others as f64)).round() as u64;
+            local.floor.set(resource, part(self.floor.get(resource)));
+            if let Portion::Absolute(amount) = self.share.of(resource) {
+                local.share.named.insert(resource.clone(), Portion::Absolute(part(amount)));
+            }
+            if let Bound::Absolute(amount) = self.maximum.of(resource) {
+                local.maximum.named.insert(resource.clone(), Bound::Absolute(part(amount)));
+            }
+        }
+        local
+    }
+
     pub(super) fn is_sound(&self) -> bool {
         let sound_share = |share| match share {
             Portion::Absolute(_) => true,

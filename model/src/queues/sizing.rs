@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::LabelAccess;
+use crate::routing::Reach;
 use crate::{Error, ErrorKind, Label, NodeShapes, QueuePath, ResourceName, Resources, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +74,8 @@ pub struct Terms {
     pub default_label: Option<Label>,
     /// Whether every ask is a gang. See [`crate::ApplicationSpec::GANG_TAG`].
     pub gang: bool,
+    /// Only the home knows it.
+    pub reach: Reach,
 }
 
 impl Terms {

@@ -1,11 +1,13 @@
 //! A checked tree, and finding queues in it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{AutoCreate, Fractions, LabelAccess, Labels, Policy, Queue, Terms};
 use crate::queue::is_queue_name;
+use crate::routing::{Reach, Routing};
 use crate::{ApplicationSpec, Error, Label, NodeRules, QueuePath, Result};
 
 /// What a queue file says. It has been checked, however it was made.
@@ -31,6 +33,8 @@ pub struct QueueTree {
     pub labels: Labels,
     #[serde(default)]
     pub nodes: NodeRules,
+    #[serde(default)]
+    pub routing: Arc<Routing>,
 }
 
 impl TryFrom<Unchecked> for QueueConfig {
@@ -177,6 +181,7 @@ impl QueueConfig {
             labels: leaf.map_or(LabelAccess::All, |leaf| leaf.labels.clone()),
             default_label: label.or(leaf.and_then(|leaf| leaf.default_label.as_ref())).cloned(),
             gang,
+            reach: Reach::default(),
         }
     }
 }

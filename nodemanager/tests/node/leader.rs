@@ -14,7 +14,7 @@ use steelwool_model::presence::{
 use steelwool_model::queues::SubclusterQueues;
 use steelwool_model::{
     ApplicationId, AttemptId, ContainerId, ContainerReport, Error, Generation, Grace, NodeId, NodeReport,
-    Result, Signal, Token,
+    Result, Signal, SubclusterNumber, Token,
 };
 use steelwool_protocol::subcluster_service::{self, Leadership, SubclusterService};
 use steelwool_protocol::{Duplex, Routes, async_trait};
@@ -137,7 +137,7 @@ impl SubclusterService for Service {
         not_for_nodes()
     }
 
-    async fn inquire(&self, _: Vec<(ApplicationId, Generation)>) -> Result<Vec<Fate>> {
+    async fn inquire(&self, _: SubclusterNumber, _: Vec<(ApplicationId, Generation)>) -> Result<Vec<Fate>> {
         not_for_nodes()
     }
 }

@@ -9,17 +9,22 @@ fn with_gpus(load: Load, gpus: Room) -> Load {
 }
 
 fn master(memory_mib: u64) -> Needs {
-    Needs { master: Some(Resources::new(memory_mib, 1)), ..Needs::default() }
+    Needs { master: Some(Resources::new(memory_mib, 1)), ..unmanaged() }
+}
+
+fn unmanaged() -> Needs {
+    let route = Route::new(&Default::default(), &"root.a".parse().unwrap(), caller("ada").user(), &spec("a"));
+    Needs { master: None, master_label: None, label: None, route, near: Default::default() }
 }
 
 /// How many of `count` applications each subcluster gets, with no report in between.
 fn spread<const N: usize>(count: u32, needs: &Needs, loads: [Load; N]) -> [u64; N] {
-    let mut sent = [0; N];
+    let (mut sent, members) =
+        ([0; N], Vec::from_iter((0..N as u32).map(|it| member(&format!("sc{it}"), it))));
     for number in 0..count {
-        let candidate =
-            |i| HomeCandidate { subcluster: SubclusterNumber(i as u32), load: &loads[i], sent: sent[i] };
+        let candidate = |i| HomeCandidate { member: &members[i], load: &loads[i], sent: sent[i] };
         let candidates: Vec<_> = (0..N).map(candidate).collect();
-        if let Some(home) = home_by_load(ApplicationId { timestamp: 7, number }, needs, &candidates) {
+        if let Some(home) = choose_home(ApplicationId { timestamp: 7, number }, needs, &candidates) {
             sent[home.0 as usize] += 1;
         }
     }
@@ -52,8 +57,8 @@ fn only_a_subcluster_with_a_large_enough_node_is_chosen_even_when_full() {
 
 #[test]
 fn an_unmanaged_master_prefers_room_but_needs_no_node() {
-    assert_eq!(spread(2, &Needs::default(), [Load::default(), load(1, 8, 8)]), [0, 2]);
-    assert_eq!(spread(2, &Needs::default(), [Load::default()]), [2]);
+    assert_eq!(spread(2, &unmanaged(), [Load::default(), load(1, 8, 8)]), [0, 2]);
+    assert_eq!(spread(2, &unmanaged(), [Load::default()]), [2]);
 }
 
 #[test]

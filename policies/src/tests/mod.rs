@@ -5,6 +5,9 @@ mod capacity;
 mod fair;
 mod home;
 mod properties;
+mod routes;
+mod shares;
+mod split;
 mod terms;
 
 use steelwool_model::membership::{Federation, Load, Member, MemberView, Room};
@@ -79,10 +82,14 @@ fn room(nodes: u32, node_gib: u64, free_gib: u64) -> Room {
     }
 }
 
+fn member(name: &str, number: u32) -> Member {
+    let (name, number) = (name.parse().unwrap(), SubclusterNumber(number));
+    Member { name, number, addresses: Vec::new(), public_key: Default::default() }
+}
+
 /// An unlabelled node of 16 GiB, and one of 4 GiB that declares the label `gpu`.
 fn federation() -> Federation {
-    let (name, number) = ("sc1".parse().unwrap(), SubclusterNumber(1));
-    let member = Member { name, number, addresses: Vec::new(), public_key: Default::default() };
+    let member = member("sc1", 1);
     let load = Load { unlabelled: room(1, 16, 16), labelled: [(label("gpu"), room(1, 4, 4))].into() };
     Federation { version: 1, members: vec![MemberView { member, live: true, load }] }
 }

@@ -208,6 +208,7 @@ samples! { d;
         let base = if d.up_to(4) == 1 { Self::unmanaged(name) } else { Self::new(name, d.any(), d.any()) };
         let mut spec = redrawn!(d, base => kind priority label keep_containers);
         spec.master_label = d.any::<Option<Label>>().filter(|_| !spec.unmanaged);
+        spec.master_hosts = d.any::<Vec<Place>>().into_iter().filter(|it| !it.is_rack() && !spec.unmanaged).collect();
         spec.tags = d.any::<Vec<String>>().iter().map(|tag| tag.to_lowercase()).collect();
         spec.failure_window = d.any::<Option<u64>>().map(|millis| Duration::from_millis(millis.max(1)));
         spec.lifetime = d.any::<Option<u64>>().map(Duration::from_millis);
@@ -374,12 +375,15 @@ samples! { d;
         unhealthy_nodes largest_healthy),
     MemberView => drawn!(d, Self: member live load),
     Federation => drawn!(d, Self: version members),
-    Outcome => one_of!(d; Self::Ended(d.any()), drawn!(d, Self::Refused: application generation reason)),
+    Outcome => one_of!(d; Self::Ended(d.any()), Self::Withdrawn(d.any()),
+        drawn!(d, Self::Refused: application generation reason)),
     MembershipRequest => one_of!(d;
-        Self::Summary(drawn!(d, Summary: name number addresses public_key term load forgotten highest_number)),
+        Self::Summary(drawn!(d, Summary: name number addresses public_key term load forgotten highest_number
+            applications census nominees)),
         Self::Outcomes(d.any()),
     ),
-    MembershipReply => one_of!(d; Self::Federation(d.any()), Self::Queues(d.any()), Self::Stored(d.any())),
+    MembershipReply => one_of!(d; Self::Federation(d.any()), Self::Queues(d.any()), Self::Share(d.any()),
+        Self::Stored(d.any())),
 }
 
 fn queue_report(d: &mut Dice, path: QueuePath, depth: u64) -> QueueReport {

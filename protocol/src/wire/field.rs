@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use steelwool_model::leg::{AskId, Session};
+use steelwool_model::stored::StoredError;
 use steelwool_model::{
     Error, ErrorKind, Generation, Label, MAX_DIAGNOSTICS, Place, QueuePath, ResourceName, Result, Secret,
     SubclusterName, SubclusterNumber, Timestamp, UserName, abridge,
@@ -35,6 +36,11 @@ pub(super) fn variant<K>(kind: Option<K>, message: &str) -> Result<K> {
 
 pub(super) fn unknown(number: i32, enumeration: &str) -> Error {
     Error::invalid(format!("{number} is not a known {enumeration}; use a value from the .proto files"))
+}
+
+pub(super) fn undecodable(error: StoredError) -> Error {
+    // The cause may quote the input.
+    Error::invalid(abridge(&error.to_string(), 1024).replace(char::is_control, " "))
 }
 
 /// Refuses, by name, a feature that the request uses.

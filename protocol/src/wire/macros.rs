@@ -77,3 +77,19 @@ macro_rules! read_field {
         $crate::wire::field::$check($wire.$field, concat!(stringify!($message), ".", stringify!($field)))?
     };
 }
+
+/// Has types travel as they are stored. Decoding bounds the nesting.
+macro_rules! stored {
+    ($($type:ty = ($name:literal, $version:literal)),+ $(,)?) => {$(
+        impl $crate::wire::Wire<bytes::Bytes> for $type {
+            fn to_wire(self) -> bytes::Bytes {
+                steelwool_model::stored::Format { name: $name, version: $version }.encode(&self).into()
+            }
+
+            fn from_wire(wire: bytes::Bytes) -> steelwool_model::Result<Self> {
+                let decoded = steelwool_model::stored::Format { name: $name, version: $version }.decode(&wire);
+                decoded.map_err($crate::wire::field::undecodable)
+            }
+        }
+    )+};
+}

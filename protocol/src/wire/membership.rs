@@ -31,7 +31,9 @@ mirror!(Room <=> v1::Room {
     unhealthy_nodes,
     largest_healthy,
 });
-mirror!(Summary <=> internal::Summary { name, number, addresses, public_key, term, #[required] load, forgotten, highest_number });
+mirror!(Summary <=> internal::Summary { name, number, addresses, public_key, term, #[required] load, forgotten, highest_number, applications,
+    census, nominees,
+});
 tuple!(internal::Outcomes { outcomes: Vec<Outcome> });
 
 impl Wire<internal::MembershipRequest> for MembershipRequest {
@@ -55,6 +57,7 @@ impl Wire<internal::Outcome> for Outcome {
     fn to_wire(self) -> internal::Outcome {
         let kind = match self {
             Self::Ended(presence) => Ending::Ended(presence.to_wire()),
+            Self::Withdrawn(withdrawal) => Ending::Withdrawn(withdrawal.to_wire()),
             Self::Refused { application, generation, reason } => Ending::Refused(internal::Refusal {
                 application: Some(application.to_wire()),
                 generation: generation.to_wire(),
@@ -67,6 +70,7 @@ impl Wire<internal::Outcome> for Outcome {
     fn from_wire(wire: internal::Outcome) -> Result<Self> {
         Ok(match variant(wire.kind, "Outcome")? {
             Ending::Ended(presence) => Self::Ended(Wire::from_wire(presence)?),
+            Ending::Withdrawn(withdrawal) => Self::Withdrawn(Wire::from_wire(withdrawal)?),
             Ending::Refused(refusal) => Self::Refused {
                 application: required(refusal.application, "Refusal.application")?,
                 generation: Wire::from_wire(refusal.generation)?,
@@ -81,6 +85,7 @@ impl Wire<internal::MembershipReply> for MembershipReply {
         let kind = match self {
             Self::Federation(federation) => Reply::Federation(federation.to_wire()),
             Self::Queues(tree) => Reply::Queues(tree.to_wire()),
+            Self::Share(share) => Reply::Share(share.to_wire()),
             Self::Stored(keys) => Reply::Stored(keys.to_wire()),
         };
         internal::MembershipReply { kind: Some(kind) }
@@ -90,6 +95,7 @@ impl Wire<internal::MembershipReply> for MembershipReply {
         Ok(match variant(wire.kind, "MembershipReply")? {
             Reply::Federation(federation) => Self::Federation(Wire::from_wire(federation)?),
             Reply::Queues(tree) => Self::Queues(Wire::from_wire(tree)?),
+            Reply::Share(share) => Self::Share(Wire::from_wire(share)?),
             Reply::Stored(keys) => Self::Stored(Wire::from_wire(keys)?),
         })
     }

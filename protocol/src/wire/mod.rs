@@ -28,6 +28,7 @@ mod queue_tree;
 mod queues;
 mod reports;
 mod resources;
+mod routing;
 mod storage;
 mod submission;
 mod tokens;

@@ -3,30 +3,11 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use steelwool_model::backup::{Page, Restored, Roll};
 use steelwool_model::presence::Placed;
 use steelwool_model::queues::{QueueConfig, QueueStatus, QueueTree, SubclusterQueues, Terms};
-use steelwool_model::stored::Format;
-use steelwool_model::{Error, Result, abridge};
 
-use super::{Wire, internal, v1};
-
-macro_rules! stored {
-    ($($type:ty = ($name:literal, $version:literal)),+ $(,)?) => {$(
-        impl Wire<Bytes> for $type {
-            fn to_wire(self) -> Bytes {
-                Format { name: $name, version: $version }.encode(&self).into()
-            }
-
-            fn from_wire(wire: Bytes) -> Result<Self> {
-                // The cause may quote the input.
-                let decoded = Format { name: $name, version: $version }.decode(&wire);
-                decoded.map_err(|error| Error::invalid(abridge(&error.to_string(), 1024).replace(char::is_control, " ")))
-            }
-        }
-    )+};
-}
+use super::{internal, v1};
 
 stored! {
     QueueConfig = ("the queue configuration", 1),

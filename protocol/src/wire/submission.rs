@@ -28,14 +28,18 @@ impl Wire<v1::Submission> for (ApplicationId, ApplicationSpec) {
 
 impl Wire<v1::Submission> for ApplicationSpec {
     fn to_wire(self) -> v1::Submission {
-        let master_ask = self.master_label.map(|label| {
-            let mut ask = Ask::new(AskKey { priority: 0, request_id: 0, size: self.master_size.clone() }, 1);
-            ask.label = Some(label);
+        let anywhere = Ask::new(AskKey { priority: 0, request_id: 0, size: self.master_size.clone() }, 1);
+        let is_plain = self.master_label.is_none() && self.master_hosts.is_empty();
+        let places = self.master_hosts.into_iter().map(Some).chain((!is_plain).then_some(None));
+        let master_asks = places.map(|place| {
+            let mut ask = anywhere.clone();
+            ask.label = self.master_label.clone().filter(|_| place.is_none());
+            ask.place = place;
             ask.to_wire()
         });
         v1::Submission {
             label: self.label.to_wire(),
-            master_asks: master_ask.into_iter().collect(),
+            master_asks: master_asks.collect(),
             name: Some(self.name),
             queue: Some(self.queue),
             priority: self.priority.to_wire(),
@@ -78,6 +82,8 @@ fn managed(wire: &mut v1::Submission) -> Result<ApplicationSpec> {
     let asks: Vec<Ask> = Wire::from_wire(mem::take(&mut wire.master_asks))?;
     let strict = asks.iter().any(|ask| !ask.relax);
     refuse_if(strict, "Ask.relax_locality", "strict locality for an ApplicationMaster")?;
+    let hosts = asks.iter().filter_map(|ask| ask.place.clone()).filter(|place| !place.is_rack());
+    let hosts = hosts.take(ApplicationSpec::MAX_MASTER_HOSTS).collect();
     let (size, label) = match asks.into_iter().find(|ask| ask.place.is_none()) {
         Some(ask) => (ask.key.size, ask.label),
         None => (read_size(wire.master_size.take(), "Submission.master_size")?, None),
@@ -87,7 +93,7 @@ fn managed(wire: &mut v1::Submission) -> Result<ApplicationSpec> {
         size,
         required(wire.master.take(), "Submission.master")?,
     );
-    spec.master_label = label;
+    (spec.master_label, spec.master_hosts) = (label, hosts);
     Ok(spec)
 }
 

@@ -26,6 +26,7 @@ pub(super) fn idle(policy: Policy, children: Vec<Queue>) -> QueueStatus {
         tree: Arc::new(QueueTree {
             version: 1,
             config,
+            routing: Default::default(),
             labels: Labels::default(),
             nodes: Default::default(),
         }),

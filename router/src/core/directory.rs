@@ -4,14 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use steelwool_federation_store::{Roster, RosterEntry};
+use steelwool_federation_store::{Lease, Roster, RosterEntry};
 use steelwool_model::membership::{Federation, Member, MemberView};
+use steelwool_model::presence::Nominee;
 use steelwool_model::queues::QueueTree;
 use steelwool_model::{ApplicationId, SubclusterName, SubclusterNumber, Timestamp};
-use steelwool_policies::{HomeCandidate, Needs, home_by_load};
+use steelwool_policies::{HomeCandidate, Needs, Participant, choose_home};
 
 /// How long a subcluster stays live after its beat last moved.
 pub const LEASE: Duration = Duration::from_secs(5);
+
+/// How long the lease on the duties may stand still before another Router takes it.
+const DUTY_LEASE: Duration = Duration::from_secs(3);
 
 /// The most silence that one read can witness. A longer gap means that this Router or the store stood still.
 const LONGEST_GAP: Duration = Duration::from_secs(2);
@@ -26,6 +30,8 @@ struct Watched {
     proven: bool,
     /// Applications sent there since the beat moved.
     sent: u64,
+    /// Whether the nominees of this beat have been taken.
+    is_reviewed: bool,
 }
 
 impl Watched {
@@ -36,7 +42,8 @@ impl Watched {
     fn update(&mut self, entry: RosterEntry, gap: Duration) {
         // A store that is restored from a backup counts from lower down.
         if entry.beats != self.latest.beats {
-            *self = Self { latest: entry, silence: Duration::ZERO, proven: true, sent: 0 };
+            *self =
+                Self { latest: entry, silence: Duration::ZERO, proven: true, sent: 0, is_reviewed: false };
         } else {
             self.silence = self.silence.saturating_add(gap);
         }
@@ -49,6 +56,9 @@ pub struct Directory {
     members: BTreeMap<SubclusterNumber, Watched>,
     federation: Arc<Federation>,
     queues: Arc<QueueTree>,
+    lease: Lease,
+    /// For how long reads have shown `lease` as it is.
+    lease_silence: Duration,
     last_read: Option<Timestamp>,
     /// Whether the store and the subclusters may have come apart since they were last compared.
     in_doubt: bool,
@@ -59,6 +69,9 @@ impl Directory {
     pub fn observe(&mut self, roster: Roster, now: Timestamp) {
         let last_read = self.last_read.replace(now);
         let gap = last_read.map_or(Duration::ZERO, |then| now.since(then).min(LONGEST_GAP));
+        self.lease_silence =
+            if roster.lease == self.lease { self.lease_silence.saturating_add(gap) } else { Duration::ZERO };
+        self.lease = roster.lease;
         let mut before = std::mem::take(&mut self.members);
         for entry in roster.members {
             let number = entry.member.number;
@@ -66,12 +79,18 @@ impl Directory {
                 Some(mut watched) => {
                     let is_back = !watched.is_live() && entry.beats > watched.latest.beats;
                     self.in_doubt |= is_back || entry.beats < watched.latest.beats;
+                    let was_live = watched.is_live();
                     watched.update(entry, gap);
+                    self.in_doubt |= was_live && !watched.is_live() && self.queues.routing.version > 0;
                     watched
                 }
-                None => {
-                    Watched { latest: entry, silence: Duration::ZERO, proven: last_read.is_some(), sent: 0 }
-                }
+                None => Watched {
+                    latest: entry,
+                    silence: Duration::ZERO,
+                    proven: last_read.is_some(),
+                    sent: 0,
+                    is_reviewed: false,
+                },
             };
             self.members.insert(number, watched);
         }
@@ -87,26 +106,75 @@ impl Directory {
 
     /// Takes the tree whose version a roster has named.
     pub fn adopt_queues(&mut self, queues: QueueTree) {
+        self.in_doubt |= queues.routing != self.queues.routing;
         self.queues = Arc::new(queues);
     }
 
-    /// No beat can move while the store is down, so the live get a whole lease again.
+    /// No beat can move while the store is down, so every count of silence starts again.
     pub fn store_failed(&mut self) {
-        self.in_doubt = true;
-        for watched in self.members.values_mut().filter(|watched| watched.is_live()) {
-            watched.silence = Duration::ZERO;
+        (self.in_doubt, self.lease_silence) = (true, Duration::ZERO);
+        for watched in self.members.values_mut() {
+            watched.silence = if watched.is_live() { Duration::ZERO } else { LEASE };
         }
     }
 
-    /// Whether, since this was last asked, the store may have been rolled back or a subcluster formed anew.
+    /// Whether, since this was last asked, the store may have been rolled back or a subcluster lost.
     pub(crate) fn take_doubt(&mut self) -> bool {
         std::mem::take(&mut self.in_doubt)
     }
 
-    /// Whether the subcluster that had this number and name has been formed anew.
+    /// Whether the subcluster that had this number and name has been formed anew, or is silent and declared lost.
     pub(crate) fn has_lost(&self, number: SubclusterNumber, name: &SubclusterName) -> bool {
         let mut members = self.federation.members.iter().map(|view| &view.member);
-        members.any(|member| member.name == *name && member.number > number)
+        members.any(|member| member.name == *name && member.number > number) || self.is_given_up(number)
+    }
+
+    fn is_given_up(&self, number: SubclusterNumber) -> bool {
+        self.queues.routing.is_declared_lost(number)
+            && !self.members.get(&number).is_some_and(Watched::is_live)
+    }
+
+    /// `None` while it is live.
+    pub(crate) fn silence_of(&self, number: SubclusterNumber) -> Option<Duration> {
+        self.members.get(&number).filter(|watched| !watched.is_live()).map(|watched| watched.silence)
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &RosterEntry> {
+        self.members.values().map(|watched| &watched.latest)
+    }
+
+    pub fn lease(&self) -> &Lease {
+        &self.lease
+    }
+
+    /// Whether nobody holds the lease, or its holder has stopped renewing it.
+    pub fn lease_is_free(&self) -> bool {
+        self.is_ready() && (self.lease.holder.is_empty() || self.lease_silence >= DUTY_LEASE)
+    }
+
+    /// The subclusters among which the queues' shares are divided.
+    pub fn participants(&self) -> Vec<Participant<'_>> {
+        let takes_part = |(number, it): &(&SubclusterNumber, &Watched)| {
+            !self.is_given_up(**number)
+                && !self.queues.routing.own_queues.contains_key(&it.latest.member.name)
+        };
+        let participants = self.members.iter().filter(takes_part).map(|(number, watched)| Participant {
+            number: *number,
+            name: &watched.latest.member.name,
+            is_live: watched.proven && watched.is_live(),
+            census: &watched.latest.summary.census,
+        });
+        participants.collect()
+    }
+
+    /// The applications that their homes have named since this was last asked, each with its home.
+    pub fn take_nominees(&mut self) -> Vec<(SubclusterNumber, Nominee)> {
+        let mut nominees = Vec::new();
+        for (number, watched) in self.members.iter_mut().filter(|(_, it)| it.proven && !it.is_reviewed) {
+            watched.is_reviewed = true;
+            nominees.extend(watched.latest.summary.nominees.iter().map(|nominee| (*number, nominee.clone())));
+        }
+        nominees
     }
 
     /// Whether the store has been read at all.
@@ -130,8 +198,9 @@ impl Directory {
     /// Whether a live subcluster outside `excluded` could be the home, now or once it has proven itself.
     pub(crate) fn has_candidate(&self, needs: &Needs, excluded: &BTreeSet<SubclusterNumber>) -> bool {
         let mut members = self.federation.members.iter();
-        members
-            .any(|view| view.live && !excluded.contains(&view.member.number) && needs.are_met_by(&view.load))
+        members.any(|view| {
+            view.live && !excluded.contains(&view.member.number) && needs.are_met_by(&view.member, &view.load)
+        })
     }
 
     /// Picks a home outside `excluded`, and counts the application against it until its next summary.
@@ -141,7 +210,16 @@ impl Directory {
         needs: &Needs,
         excluded: &BTreeSet<SubclusterNumber>,
     ) -> Option<&Member> {
-        let home = self.likely_home(application, needs, excluded)?.number;
+        self.send_to(self.likely_home(application, needs, excluded)?.number)
+    }
+
+    /// The same for a home that has been chosen already, if it can still be one.
+    pub(crate) fn confirm_home(&mut self, home: SubclusterNumber, needs: &Needs) -> Option<&Member> {
+        self.candidates().find(|it| it.member.number == home && needs.are_met_by(it.member, it.load))?;
+        self.send_to(home)
+    }
+
+    fn send_to(&mut self, home: SubclusterNumber) -> Option<&Member> {
         let watched = self.members.get_mut(&home)?;
         watched.sent += 1;
         Some(&watched.latest.member)
@@ -154,17 +232,25 @@ impl Directory {
         needs: &Needs,
         excluded: &BTreeSet<SubclusterNumber>,
     ) -> Option<&Member> {
-        let candidates: Vec<_> = self
-            .members
-            .iter()
-            .filter(|(number, watched)| watched.proven && watched.is_live() && !excluded.contains(number))
-            .map(|(number, watched)| HomeCandidate {
-                subcluster: *number,
-                load: &watched.latest.summary.load,
-                sent: watched.sent,
-            })
-            .collect();
-        let home = home_by_load(application, needs, &candidates)?;
+        self.home_among(application, needs, |it| !excluded.contains(&it.member.number))
+    }
+
+    pub(super) fn home_among(
+        &self,
+        application: ApplicationId,
+        needs: &Needs,
+        is_open: impl Fn(&HomeCandidate<'_>) -> bool,
+    ) -> Option<&Member> {
+        let home = choose_home(application, needs, &self.candidates().filter(is_open).collect::<Vec<_>>())?;
         self.members.get(&home).map(|watched| &watched.latest.member)
+    }
+
+    fn candidates(&self) -> impl Iterator<Item = HomeCandidate<'_>> {
+        let live = self.members.values().filter(|watched| watched.proven && watched.is_live());
+        live.map(|it| HomeCandidate {
+            member: &it.latest.member,
+            load: &it.latest.summary.load,
+            sent: it.sent,
+        })
     }
 }

@@ -2,17 +2,17 @@
 //!
 //! Any number of drivers, in any Routers, may work on one application at once, and each may stop after any
 //! step. They agree because the row decides: it is written before anything is forwarded, it changes only by
-//! compare-and-set, and it names another home only after the last one has logged a refusal or is lost.
+//! compare-and-set, and it names another home only after the last one has logged a refusal or a withdrawal, or is lost.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use steelwool_federation_store::{ApplicationRow, Stage, Transition};
-use steelwool_model::presence::{Admission, AdmissionAnswer, Submission};
+use steelwool_model::presence::{Admission, AdmissionAnswer, Placed, Submission};
 use steelwool_model::{
     ApplicationId, ApplicationReport, ApplicationSpec, ApplicationState, Error, ErrorKind, FinalStatus,
-    Generation, MAX_DIAGNOSTICS, Result, SubclusterNumber, Timestamp, UserName, abridge,
+    Generation, MAX_DIAGNOSTICS, Place, Result, SubclusterNumber, Timestamp, UserName, abridge,
 };
 use steelwool_policies::Needs;
 
@@ -32,6 +32,8 @@ pub enum Step {
     Refresh,
     /// Answer with [`Reply::Groups`].
     Groups(UserName),
+    /// Ask each subcluster which of these it has. Answer with [`Reply::Located`].
+    Locate(Vec<Place>),
     /// Insert this row unless the id has one. Answer with [`Reply::Row`]: the row that won.
     Insert(Box<ApplicationRow>),
     /// Answer with [`Reply::Row`].
@@ -55,6 +57,8 @@ pub enum Reply {
     Ready,
     /// The primary one first.
     Groups(Vec<String>),
+    /// Those that have said that they have any.
+    Located(BTreeSet<SubclusterNumber>),
     Row(Option<Box<ApplicationRow>>),
     Admitted(AdmissionAnswer),
     /// Whether any of the subclusters said that the application has ended.
@@ -93,6 +97,8 @@ pub struct Driver {
     forgotten: BTreeMap<SubclusterNumber, u64>,
     refusers: BTreeSet<SubclusterNumber>,
     was_stale: bool,
+    /// Whether it has chosen a home since it last waited.
+    has_rehomed: bool,
     /// Why the application cannot be inserted, unless this is a repeat and it already has been.
     objection: Option<Error>,
     /// What last got in the way, for the error at the deadline.
@@ -135,6 +141,7 @@ impl Driver {
             forgotten: BTreeMap::new(),
             refusers: BTreeSet::new(),
             was_stale: false,
+            has_rehomed: false,
             objection: None,
             obstacle: None,
             pause: FIRST_PAUSE,
@@ -148,11 +155,12 @@ impl Driver {
             match &reply {
                 Reply::Ready if pending == Pending::Refresh => applicant.refreshed(),
                 Reply::Groups(groups) => applicant.learn_groups(groups.clone()),
+                Reply::Located(near) => applicant.learn_near(near.clone()),
                 _ => {}
             }
         }
         let step = match reply {
-            Reply::Ready | Reply::Groups(_) => self.begin(directory, now),
+            Reply::Ready | Reply::Groups(_) | Reply::Located(_) => self.begin(directory, now),
             Reply::Failed(error) if matches!(pending, Pending::Refresh | Pending::Groups) => {
                 self.object(error)
             }
@@ -178,7 +186,7 @@ impl Driver {
             Step::Wait(pause) => return Step::Wait(self.deadline.since(now).min(*pause)),
             Step::Refresh => self.pending = Pending::Refresh,
             Step::Groups(_) => self.pending = Pending::Groups,
-            Step::Admit(_) | Step::Kill { .. } => {}
+            Step::Locate(_) | Step::Admit(_) | Step::Kill { .. } => {}
         }
         step
     }
@@ -225,14 +233,15 @@ impl Driver {
             (Stage::Forwarding, _) => self.forward(row, directory),
             (Stage::Accepted, _) => self.admitted(),
             // Only now is it certain that no home has it. At any other stage, the home enforces its lifetime.
-            (Stage::Refused { .. } | Stage::Lost, _)
-                if row.submission.expires_at().is_some_and(|at| at <= now) =>
-            {
+            _ if row.is_between_homes() && row.submission.expires_at().is_some_and(|at| at <= now) => {
                 self.advance(killed(row.report, "its lifetime ran out while no subcluster had it", now))
             }
-            (Stage::Lost, Purpose::Kill { reason }) => self.advance(killed(row.report, reason, now)),
-            (Stage::Lost, _) => self.start_again(&row, directory),
-            (Stage::Refused { reason }, _) => self.move_on(&row, reason, directory),
+            (_, Purpose::Kill { reason }) if row.is_between_homes() && row.has_had_a_home() => {
+                self.advance(killed(row.report, reason, now))
+            }
+            (Stage::Refused { .. } | Stage::Withdrawn { .. } | Stage::Lost, _) => {
+                self.rehome(&row, directory)
+            }
             (Stage::GivenUp { reason }, Purpose::Submit(_)) => {
                 Step::Done(Err(Error::invalid(format!("{} was refused: {reason}", self.application))))
             }
@@ -281,29 +290,41 @@ impl Driver {
         }
     }
 
-    fn move_on(&mut self, row: &ApplicationRow, reason: &str, directory: &mut Directory) -> Step {
-        self.refusers.insert(row.home);
-        let Submission { spec, placed, .. } = &*row.submission;
-        let needs = Needs::of(&directory.queues().config, spec, placed);
-        // A driver that takes over does not know who has refused, so the generation has to bound the tries.
-        let has_tried_enough =
-            row.generation.homes_tried() as usize >= directory.federation().members.len().max(FEWEST_TRIES);
-        if directory.is_ready() && (has_tried_enough || !directory.has_candidate(&needs, &self.refusers)) {
-            return self.advance(Transition::GiveUp { reason: reason.to_owned() });
+    /// One that has had a home is never given up, since its submission was acknowledged.
+    fn rehome(&mut self, row: &ApplicationRow, directory: &mut Directory) -> Step {
+        let Submission { user, spec, placed, .. } = &*row.submission;
+        let needs = Needs::of(
+            directory.queues(),
+            user,
+            spec,
+            &Placed { queue: row.report.queue.clone(), ..placed.clone() },
+        );
+        if let Stage::Refused { reason } = &row.stage {
+            self.refusers.insert(row.home);
+            let has_run_out = directory.is_ready() && !directory.has_candidate(&needs, &self.refusers);
+            // A driver that takes over does not know who has refused, so the generation has to bound the tries.
+            let most_tries = directory.federation().members.len().max(FEWEST_TRIES);
+            let has_tried_enough =
+                directory.is_ready() && row.generation.homes_tried() as usize >= most_tries;
+            if !row.has_had_a_home() && (has_run_out || has_tried_enough) {
+                return self.advance(Transition::GiveUp { reason: reason.clone() });
+            } else if has_run_out && self.has_rehomed {
+                return self.retry_or_fail(Error::unavailable(reason.clone()));
+            } else if has_run_out {
+                self.refusers.clear();
+            }
         }
-        match directory.choose_home(self.application, &needs, &self.refusers) {
-            Some(home) => self.advance(Transition::Rehome { home: home.number, name: home.name.clone() }),
-            None => self.retry_or_fail(no_home(&needs)),
-        }
-    }
-
-    /// It is never given up: the nodes of a subcluster that was formed anew take a moment to register.
-    fn start_again(&mut self, row: &ApplicationRow, directory: &mut Directory) -> Step {
-        let needs = Needs::of(&directory.queues().config, &row.submission.spec, &row.submission.placed);
-        match directory.choose_home(self.application, &needs, &BTreeSet::new()) {
-            Some(home) => self.advance(Transition::Rehome { home: home.number, name: home.name.clone() }),
-            None => self.retry_or_fail(no_home(&needs)),
-        }
+        let chosen = match row.stage {
+            Stage::Withdrawn { to: Some(to) } => directory.confirm_home(to, &needs).cloned(),
+            _ => None,
+        };
+        let Some(home) =
+            chosen.or_else(|| directory.choose_home(self.application, &needs, &self.refusers).cloned())
+        else {
+            return self.retry_or_fail(no_home(&needs, directory.federation()));
+        };
+        self.has_rehomed = true;
+        self.advance(Transition::Rehome { home: home.number, name: home.name })
     }
 
     fn on_failure(&mut self, error: Error, pending: Pending, directory: &Directory) -> Step {
@@ -328,6 +349,7 @@ impl Driver {
         if matches!(self.purpose, Purpose::Finish) {
             return Step::Done(Err(self.unfinished()));
         }
+        self.has_rehomed = false;
         let pause = self.pause;
         self.pause = (pause * 2).min(LONGEST_PAUSE);
         Step::Wait(pause)

@@ -40,9 +40,10 @@ pub(crate) fn why_submitted(row: &ApplicationRow) -> Option<String> {
         Stage::Refused { reason } => {
             Some(format!("waiting for another home, since {home} refused it: {reason}"))
         }
-        Stage::Lost => {
-            Some(format!("waiting for a subcluster to start it again, since {home} was formed anew"))
+        Stage::Withdrawn { .. } => {
+            Some(format!("it has left {home} before starting, and is waiting for another home"))
         }
+        Stage::Lost => Some(format!("waiting for a subcluster to start it again, since {home} was lost")),
         Stage::Accepted | Stage::Ended | Stage::GivenUp { .. } => None,
     }
 }

@@ -7,6 +7,7 @@ mod driver;
 mod figures;
 mod forecast;
 mod merge;
+mod moves;
 mod planning;
 mod queues;
 
@@ -18,6 +19,7 @@ pub(crate) use figures::cluster_metrics;
 pub(crate) use forecast::merge_forecasts;
 pub use merge::{last_known, merge_lists, stored_filter, total_usage};
 pub(crate) use merge::{silent_wait, why_submitted, with_leaves};
+pub use moves::{Move, plan_move, would_start};
 pub(crate) use planning::no_home;
 pub(crate) use queues::queue_report;
 

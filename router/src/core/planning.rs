@@ -4,9 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use steelwool_federation_store::ApplicationRow;
+use steelwool_model::membership::Federation;
 use steelwool_model::presence::Submission;
 use steelwool_model::queues::Identity;
-use steelwool_model::{ApplicationId, ApplicationSpec, Error, QueuePath, Result, Timestamp, UserName};
+use steelwool_model::routing::HomePolicy;
+use steelwool_model::{
+    ApplicationId, ApplicationSpec, Error, QueuePath, Result, SubclusterNumber, Timestamp, UserName,
+};
 use steelwool_policies::{Caller, Needs, Objection, place};
 
 use super::{Directory, Step};
@@ -18,11 +22,13 @@ pub(super) struct Applicant {
     spec: ApplicationSpec,
     /// Whether the directory has read the store since the submission came.
     is_fresh: bool,
+    /// The subclusters with hosts that its master names, once they have been asked.
+    near: Option<BTreeSet<SubclusterNumber>>,
 }
 
 impl Applicant {
     pub(super) fn new(user: UserName, spec: ApplicationSpec) -> Self {
-        Self { caller: Caller::Named(user), spec, is_fresh: false }
+        Self { caller: Caller::Named(user), spec, is_fresh: false, near: None }
     }
 
     /// The tree and the user's groups play no part, since they may have changed since the first try.
@@ -32,6 +38,10 @@ impl Applicant {
 
     pub(super) fn learn_groups(&mut self, groups: Vec<String>) {
         self.caller = Caller::Known(Identity { user: self.caller.user().clone(), groups });
+    }
+
+    pub(super) fn learn_near(&mut self, near: BTreeSet<SubclusterNumber>) {
+        self.near = Some(near);
     }
 
     pub(super) fn refreshed(&mut self) {
@@ -51,8 +61,17 @@ impl Applicant {
             Err(Objection::Refused(error)) if self.is_fresh => return Err(error),
             _ => return Ok(Step::Refresh),
         };
-        let needs = Needs::of(&directory.queues().config, spec, &placed);
-        let home = directory.choose_home(id, &needs, &BTreeSet::new()).ok_or_else(|| no_home(&needs))?;
+        let mut needs = Needs::of(directory.queues(), &user, spec, &placed);
+        match &self.near {
+            Some(near) => needs.near.clone_from(near),
+            None if needs.route.home_policy() == HomePolicy::Locality && !spec.master_hosts.is_empty() => {
+                return Ok(Step::Locate(spec.master_hosts.iter().cloned().collect()));
+            }
+            None => {}
+        }
+        let Some(home) = directory.choose_home(id, &needs, &BTreeSet::new()) else {
+            return Err(no_home(&needs, directory.federation()));
+        };
         let submission = Arc::new(Submission { id, user, submitted_at: now, spec: spec.clone(), placed });
         Ok(Step::Insert(ApplicationRow::new(submission, home.number, home.name.clone()).into()))
     }
@@ -63,7 +82,14 @@ fn is_diverted(spec: &ApplicationSpec, queue: &QueuePath) -> bool {
     spec.queue != ApplicationSpec::DEFAULT_QUEUE && !queue.is_named(&spec.queue)
 }
 
-pub(crate) fn no_home(needs: &Needs) -> Error {
+pub(crate) fn no_home(needs: &Needs, federation: &Federation) -> Error {
+    let bars = needs.route.describe_bars(federation.members.iter().map(|view| &view.member.name));
+    if !bars.is_empty() {
+        return Error::unavailable(format!(
+            "no subcluster that it may use is live and has a node for its ApplicationMaster ({bars}); \
+             see `steelwool federationadmin list`"
+        ));
+    }
     Error::unavailable(match &needs.master_label {
         Some(label) => format!(
             "no live subcluster has a node labelled {label} for its ApplicationMaster; check `steelwool node list`"

@@ -75,22 +75,31 @@ impl Read for Incoming {
 
 impl Router {
     /// Clears away after applications whose ends have just been stored, unless storage is behind with its work.
-    pub(crate) fn unstage(&self, outcomes: &[Outcome]) {
+    pub(crate) fn unstage(self: &Arc<Self>, outcomes: &[Outcome]) {
         let Some(area) = self.files.staging.clone() else { return };
         let reports = outcomes.iter().filter_map(|outcome| match outcome {
             Outcome::Ended(presence) => presence.home.as_ref().map(|home| &home.report),
-            Outcome::Refused { .. } => None,
+            Outcome::Refused { .. } | Outcome::Withdrawn(_) => None,
         });
         let ended = reports.filter(|report| report.kind == STAGING_KIND && report.state.has_ended());
         let ended: Vec<_> = ended.map(|report| (report.user.clone(), report.id)).collect();
         let Ok(turn) = Arc::clone(&self.files.turns).try_acquire_owned() else { return };
         if !ended.is_empty() && self.files.turns.available_permits() > super::CALLS_AT_ONCE / 2 {
-            tokio::task::spawn_blocking(move || {
-                if let Err(error) = ended.iter().try_for_each(|(user, id)| area.remove(user, *id)) {
-                    tracing::warn!(url = %area.url(), %error, "a job's staged files stay until the next sweep");
-                }
-                drop(turn);
-            });
+            let router = Arc::clone(self);
+            self.daemon.spawn(async move {
+let mut over = Vec::new();
+for (user, id) in ended {
+// A copy that was given up for lost ends while the application runs on elsewhere.
+let row = router.query(router.store.application(id)).await;
+over.extend(row.is_ok_and(|row| row.is_none_or(|it| it.report.state.has_ended())).then_some((user, id)));
+}
+tokio::task::spawn_blocking(move || {
+if let Err(error) = over.iter().try_for_each(|(user, id)| area.remove(user, *id)) {
+tracing::warn!(url = %area.url(), %error, "a job's staged files stay until the next sweep");
+}
+drop(turn);
+});
+});
         }
     }
 }

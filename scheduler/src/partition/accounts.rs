@@ -36,7 +36,12 @@ pub(super) struct Account {
     pub(super) floor: Resources,
     /// Its place among its siblings by guarantee, largest first.
     tie: u32,
+    /// Its part of this subcluster, as if there were no other.
     pub(super) amounts: Amounts,
+    /// Its part of its federation-wide entitlement, while that is fresh.
+    pub(super) due: Option<Resources>,
+    /// `amounts`, raised to what the federation allows it here. The limits on its users are parts of these.
+    pub(super) scope: Amounts,
     /// Its share among the queues that have members.
     pub(super) fair_share: Resources,
     /// In it and beneath it.
@@ -66,12 +71,19 @@ impl Account {
             floor: Resources::ZERO,
             tie: 0,
             amounts: Amounts::default(),
+            due: None,
+            scope: Amounts::default(),
             fair_share: Resources::ZERO,
             members: 0,
             below_floor_since: None,
             below_share_since: None,
             settings,
         }
+    }
+
+    #[inline]
+    fn guarantee(&self) -> &Resources {
+        self.due.as_ref().unwrap_or(&self.amounts.guaranteed)
     }
 
     pub(super) fn granted(&self) -> Resources {
@@ -85,8 +97,8 @@ impl Account {
         let tie = self.tie.min(0xFFF) << 20 | index as u32;
         match order {
             _ if index == BORROWERS => Turn::new(3, 0, 0.0, tie),
-            Order::Utilization | Order::PriorityUtilization if self.amounts.guaranteed.memory_mib > 0 => {
-                let ratio = scale.ratio(&self.used, &self.amounts.guaranteed, order);
+            Order::Utilization | Order::PriorityUtilization if self.guarantee().memory_mib > 0 => {
+                let ratio = scale.ratio(&self.used, self.guarantee(), order);
                 let priority = if order == Order::Utilization { 0 } else { self.priority };
                 Turn::new(u8::from(ratio >= 1.0), priority, ratio, tie)
             }
@@ -186,9 +198,10 @@ impl Partition {
         }
         let total = self.nodes.total.clone();
         self.accounts[ROOT].amounts = Amounts::whole(&total);
+        self.accounts[ROOT].scope = Amounts::whole(&total);
         let order = queues.top_down();
         for parent in &order {
-            self.divide_among_children(*parent, &queues[*parent].children, &total);
+            self.divide_among_children(queues, *parent, &total);
         }
         self.fair_shares_are_stale = true;
 
@@ -202,36 +215,43 @@ impl Partition {
         order.into_iter().rev().for_each(|index| self.relist_account(index));
     }
 
-    fn divide_among_children(&mut self, parent: QueueIndex, all: &[QueueIndex], total: &Resources) {
-        let label = self.label.clone();
+    fn divide_among_children(&mut self, queues: &Queues, parent: QueueIndex, total: &Resources) {
+        let (label, all) = (self.label.clone(), &queues[parent].children);
         let (children, barred): (Vec<_>, Vec<_>) =
             all.iter().copied().partition(|child| self.accounts[*child].settings.may_use(label.as_ref()));
         for child in barred {
             self.accounts[child].cap = Some(Resources::ZERO);
         }
-        let settings: Vec<_> =
-            children.iter().map(|child| Arc::clone(&self.accounts[*child].settings)).collect();
-        let allotments: Vec<_> = settings.iter().map(|queue| queue.allotment_in(label.as_ref())).collect();
+        let allotments: Vec<_> =
+            children.iter().map(|child| self.allotment_of(&queues[*child].settings)).collect();
+        let allotments: Vec<&Allotment> = allotments.iter().map(AsRef::as_ref).collect();
+        let dues: Vec<_> = children.iter().map(|child| self.due_to(&queues[*child])).collect();
         let weight = |allotment: &Allotment| match allotment.share.of(ResourceName::memory()) {
             Portion::Weight(weight) => Some(weight),
             Portion::Absolute(_) | Portion::Fraction(_) => None,
         };
-        let all_weighted = allotments.iter().all(|allotment| weight(allotment).is_some());
+        let all_weighted = dues.iter().all(Option::is_none)
+            && allotments.iter().all(|allotment| weight(allotment).is_some());
         let (above, order) = (self.accounts[parent].amounts.clone(), self.accounts[parent].order);
         let divided = above.divide(total, &allotments, self.shares_fairly());
 
-        for ((child, allotment), amounts) in children.iter().zip(allotments).zip(divided) {
+        let reach = self.accounts[parent].scope.maximum.clone();
+        for (((child, allotment), amounts), due) in children.iter().zip(allotments).zip(divided).zip(dues) {
+            let cap = self.cap_of(&queues[*child], &amounts, &above);
             let account = &mut self.accounts[*child];
-            let bound = |name: &_, most| match amounts.maximum.get(name) {
-                own if own < most => own,
-                _ => u64::MAX,
+            let (due, floor) = due.map(|it| (it.share, it.floor)).unzip();
+            account.floor = floor.unwrap_or_else(|| allotment.floor.each_min(&amounts.maximum));
+            (account.cap, account.due, account.amounts) = (cap, due, amounts);
+            account.scope = Amounts {
+                guaranteed: account.amounts.guaranteed.each_max(account.guarantee()),
+                maximum: account
+                    .amounts
+                    .maximum
+                    .each_max(&reach.each_min(account.cap.as_ref().unwrap_or(&reach))),
             };
-            account.cap = (amounts.maximum != above.maximum).then(|| above.maximum.map(bound));
             account.weight =
-                weight(allotment).filter(|_| all_weighted).unwrap_or(amounts.guaranteed.memory_mib as f64);
-            account.floor = allotment.floor.each_min(&amounts.maximum);
+                weight(allotment).filter(|_| all_weighted).unwrap_or(account.guarantee().memory_mib as f64);
             account.sibling_order = order;
-            account.amounts = amounts;
         }
         let mut by_guarantee = children;
         by_guarantee
@@ -259,7 +279,8 @@ impl Partition {
             let (active, idle): (Vec<&usize>, Vec<&usize>) =
                 queues[parent].children.iter().partition(is_active);
             let allotments: Vec<_> =
-                active.iter().map(|child| queues[**child].settings.allotment_in(label)).collect();
+                active.iter().map(|child| self.allotment_of(&queues[**child].settings)).collect();
+            let allotments: Vec<&Allotment> = allotments.iter().map(AsRef::as_ref).collect();
             for (child, amounts) in active.into_iter().zip(above.divide(&self.nodes.total, &allotments, true))
             {
                 self.accounts[*child].fair_share = amounts.guaranteed;

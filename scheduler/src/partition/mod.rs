@@ -9,6 +9,7 @@ mod accounts;
 mod audit;
 mod claims;
 mod classes;
+mod federation;
 mod gangs;
 mod health;
 mod locality;
@@ -33,6 +34,7 @@ use steelwool_model::{ContainerId, Label, NodeInfo, Place, Resources, Timestamp}
 use self::accounts::Account;
 use self::claims::Claims;
 use self::classes::Classes;
+pub(crate) use self::federation::Federated;
 use self::gangs::Gathering;
 use self::locality::Parking;
 use self::lookup::Lookup;
@@ -50,6 +52,7 @@ pub(crate) struct Partition {
     pub(crate) label: Option<Label>,
     pub(crate) lends: bool,
     policy: Arc<Policy>,
+    federated: Federated,
     weighs_by_size: bool,
     /// Whether anything has happened that could make a placement possible.
     awake: bool,
@@ -88,6 +91,7 @@ impl Partition {
             lends,
             scale: Scale::new(&Resources::ZERO, policy.sizing.counts_vcores),
             policy,
+            federated: Federated::default(),
             weighs_by_size: false,
             awake: false,
             nodes: Nodes::default(),

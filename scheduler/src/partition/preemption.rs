@@ -84,6 +84,10 @@ impl Partition {
     }
 
     pub(super) fn entitlement<'a>(&self, account: &'a Account) -> &'a Resources {
+        account.due.as_ref().unwrap_or_else(|| self.local_entitlement(account))
+    }
+
+    pub(super) fn local_entitlement<'a>(&self, account: &'a Account) -> &'a Resources {
         if self.shares_fairly() { &account.fair_share } else { &account.amounts.guaranteed }
     }
 

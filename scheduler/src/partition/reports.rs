@@ -32,7 +32,7 @@ impl Partition {
     pub(crate) fn base_for_masters(&self, leaf: QueueIndex) -> (Resources, &Resources) {
         let account = &self.accounts[leaf];
         let base = if self.shares_fairly() || self.label.is_some() {
-            self.entitlement(account).clone()
+            self.local_entitlement(account).clone()
         } else {
             account.amounts.guaranteed.each_max(&(&account.used + &self.room_of(leaf)))
         };

@@ -179,14 +179,14 @@ impl Partition {
     ) -> f64 {
         let measure = |amount| self.scale.dominant(amount);
         let step = larger(measure(&self.policy.sizing.minimum), 1.0);
-        let guarantee = larger(measure(&leaf.amounts.guaranteed), step);
+        let guarantee = larger(measure(&leaf.scope.guaranteed), step);
         let used = measure(used);
         let capacity = if used < guarantee { guarantee } else { used + step };
         let weights = if active.1 == 0 { 1.0 } else { active.1 as f64 / WEIGHT_UNIT };
         let share = larger((measure(&active.0) + step) / weights, capacity * minimum);
         let cap = match factor {
-            Some(factor) if leaf.amounts.guaranteed.memory_mib > 0 => guarantee * factor,
-            _ => measure(&leaf.amounts.maximum),
+            Some(factor) if leaf.scope.guaranteed.memory_mib > 0 => guarantee * factor,
+            _ => measure(&leaf.scope.maximum),
         };
         // `ceil` would be a library call on the hottest path.
         ((share.min(cap) / step + (1.0 - 1e-6)) as i64) as f64 * step

@@ -8,7 +8,7 @@ use steelwool_model::presence::{
     PresenceQuery, Submission,
 };
 use steelwool_model::{
-    ApplicationId, Error, MAX_DIAGNOSTICS, QueuePath, Result, Timestamp, UserName, abridge,
+    ApplicationId, Error, Generation, MAX_DIAGNOSTICS, QueuePath, Result, Timestamp, UserName, abridge,
 };
 use steelwool_scheduler::Demand;
 
@@ -103,7 +103,17 @@ impl Leader<'_> {
                 self.on_fates(fates);
                 self.answer(id, Ok(Answer::Announce));
             }
-            Call::Inquire(applications) => self.reign.pipeline.then(Waiter::Inquiry(id, applications)),
+            Call::Inquire(from, applications) => self.on_inquiry(id, from, applications),
+            Call::Withdraw(withdrawal) => self.on_withdrawal(id, *withdrawal),
+            Call::Supersede(applications) => {
+                applications.into_iter().for_each(|(application, by)| self.supersede(application, by));
+                self.reign.pipeline.then(Waiter::Supersession(id));
+            }
+            Call::Locate(mut places) => {
+                places.retain(|place| self.scheduler.has_place(place));
+                self.answer(id, Ok(Answer::Locate(places)));
+            }
+            Call::Books(from) => self.answer(id, Ok(Answer::Books(self.cluster.books(from, self.now)))),
         }
     }
 
@@ -119,6 +129,7 @@ impl Leader<'_> {
                 Err(Error::unavailable(format!("{name} has not joined as subcluster number {number}"))),
             );
         }
+        self.supersede(admission.submission.id, admission.generation);
         if self.cluster.answer_to(&admission).is_none() {
             let Submission { id, user, placed, .. } = &*admission.submission;
             let refusal = self.reason_to_refuse(Some(*id), user, placed);
@@ -128,6 +139,12 @@ impl Leader<'_> {
             self.reign.pipeline.push(Command::Admit { admission: admission.clone(), refusal });
         }
         self.reign.pipeline.then(Waiter::Admission(call, admission));
+    }
+
+    fn supersede(&mut self, id: ApplicationId, by: Generation) {
+        if self.cluster.application(id).is_some_and(|it| it.generation < by && !it.has_ended()) {
+            self.reign.pipeline.push(Command::Supersede(id, by));
+        }
     }
 
     fn reason_to_refuse(

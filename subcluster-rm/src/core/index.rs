@@ -8,7 +8,7 @@ use steelwool_protocol::tokens::SubclusterKeys;
 use steelwool_scheduler::Scheduler;
 
 use super::ResourceManager;
-use crate::state::Change;
+use crate::state::{Change, Cluster};
 
 const REST: Duration = Duration::from_secs(2);
 
@@ -19,6 +19,14 @@ pub(super) enum Rest {
     Begun,
     Until(Timestamp),
     Over,
+}
+
+pub(super) fn empty_scheduler(cluster: &Cluster) -> Scheduler {
+    let mut scheduler = Scheduler::new(Arc::clone(&cluster.queues));
+    if !cluster.is_apart() {
+        scheduler.set_slices(&cluster.slices);
+    }
+    scheduler
 }
 
 impl ResourceManager {
@@ -40,6 +48,8 @@ impl ResourceManager {
             Change::Founded => self.derive_keys(),
             _ if self.rest != Rest::Over => {}
             Change::Queues => self.index_is_stale = true,
+            Change::Routing if !self.index_is_stale => scheduler.renumber(Arc::clone(&cluster.queues)),
+            Change::Slices if !cluster.is_apart() => scheduler.set_slices(&cluster.slices),
             Change::NodeSized(index) => {
                 self.index_is_stale |=
                     cluster.nodes.get(&index).is_some_and(|it| !scheduler.add_node(index, &it.info));
@@ -73,6 +83,9 @@ impl ResourceManager {
             Change::Freed(_, ref placement) => scheduler.release(placement),
             Change::Rejected(_)
             | Change::SubclusterLost(_)
+            | Change::WrittenOff(..)
+            | Change::Routing
+            | Change::Slices
             | Change::DrainChanged(_)
             | Change::BarsChanged
             | Change::Revised(_)
@@ -90,7 +103,7 @@ impl ResourceManager {
 
     /// Takes time in proportion to the containers, so it is only for rare events.
     pub(super) fn rebuild_index(&mut self) {
-        let mut scheduler = Scheduler::new(Arc::clone(&self.cluster.queues));
+        let mut scheduler = empty_scheduler(&self.cluster);
         for (index, node) in &self.cluster.nodes {
             let is_added = scheduler.add_node(*index, &node.info);
             debug_assert!(is_added, "a scheduler without applications takes any node");
@@ -114,6 +127,7 @@ impl ResourceManager {
                 scheduler.set_availability(*index, reign.availability(*index, node));
             }
             reign.pipeline.placements().for_each(|placement| scheduler.hold(placement));
+            scheduler.set_dues(&reign.sharing.dues);
             reign.legs.touch_all();
         }
         self.scheduler = scheduler;

@@ -14,6 +14,7 @@ use super::nodes::NodeLinks;
 use super::peers::Peers;
 use super::pipeline::{Pipeline, Waiter};
 use super::router::RouterLink;
+use super::shares::Sharing;
 use super::timers::Timers;
 use super::{Answer, Input, Output, Settings, StreamId, not_leader};
 use crate::state::{Change, Cluster};
@@ -30,6 +31,9 @@ pub(super) struct Reign {
     pub(super) peers: Peers,
     pub(super) watchers: Watchers,
     pub(super) timers: Timers,
+    pub(super) sharing: Sharing,
+    /// Where the search for applications to move has got to.
+    pub(super) last_considered: Option<ApplicationId>,
     /// The applications that are on their way into a queue, which count against its limits already.
     pub(super) entering: BTreeMap<ApplicationId, (QueuePath, UserName)>,
 }
@@ -59,6 +63,8 @@ impl Reign {
             peers: Peers::default(),
             watchers: Watchers::default(),
             timers: Timers::new(now),
+            sharing: Sharing::default(),
+            last_considered: None,
             entering: BTreeMap::new(),
         }
     }
@@ -138,7 +144,9 @@ impl<'a> Leader<'a> {
             Change::BarsChanged => self.readmit(),
             Change::Revised(id) => self.reign.watchers.touch(id),
             Change::SubclusterLost(number) => self.announce_loss(number),
-            Change::Queues => self.reign.legs.restate_all(),
+            Change::WrittenOff(id, secondary) => self.announce_write_off(id, secondary),
+            Change::Queues | Change::Routing => self.reign.legs.restate_all(),
+            Change::Slices => self.reign.legs.touch_all(),
             Change::Repositioned(id) => {
                 self.reign.legs.restate(id);
                 self.cluster
@@ -191,7 +199,9 @@ impl<'a> Leader<'a> {
             Waiter::Roll(call) => self.answer(call, Ok(Answer::Roll(self.cluster.roll()))),
             Waiter::Records(call, from) => self.answer_records(call, from),
             Waiter::Drain(call, node) => self.answer_drain(call, &node),
-            Waiter::Inquiry(call, applications) => self.answer_inquiry(call, applications),
+            Waiter::Inquiry(call, from, applications) => self.answer_inquiry(call, from, applications),
+            Waiter::Withdrawal(call, withdrawal) => self.answer_withdrawal(call, *withdrawal),
+            Waiter::Supersession(call) => self.answer(call, Ok(Answer::Supersede)),
         }
     }
 

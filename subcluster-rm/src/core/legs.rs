@@ -207,7 +207,11 @@ impl<'a> Leader<'a> {
         self.reign.legs.touch(id);
         self.outputs.push(Output::Leg(
             stream,
-            LegReply::Opened { subcluster, session, terms: application.terms(&self.cluster.queues.config) },
+            LegReply::Opened {
+                subcluster,
+                session,
+                terms: self.cluster.terms(application, &self.settings.subcluster),
+            },
         ));
         if let Some(home) = application.home() {
             self.outputs
@@ -272,10 +276,11 @@ impl<'a> Leader<'a> {
 
     pub(super) fn send_ticket(&mut self, stream: StreamId, secondary: SubclusterNumber) {
         let Some((session, application)) = self.live_link(stream) else { return };
-        let (Some(keys), Some(home), Some(_)) = (self.keys, self.cluster.number, application.home()) else {
+        let (Some(keys), Some(home), Some(facts)) = (self.keys, self.cluster.number, application.home())
+        else {
             return;
         };
-        if self.cluster.lost_subclusters.contains(&secondary) {
+        if self.cluster.lost_subclusters.contains(&secondary) || facts.written_off.contains(&secondary) {
             return self.outputs.push(Output::Leg(stream, LegReply::SecondaryLost(secondary)));
         }
         let ticket = keys.sign(&Ticket {
@@ -298,6 +303,12 @@ impl<'a> Leader<'a> {
             if home.is_some_and(|home| home.secondaries.contains(&secondary)) {
                 self.outputs.push(Output::Leg(link.stream, LegReply::SecondaryLost(secondary)));
             }
+        }
+    }
+
+    pub(super) fn announce_write_off(&mut self, id: ApplicationId, secondary: SubclusterNumber) {
+        if let Some(link) = self.reign.legs.links.get(&id) {
+            self.outputs.push(Output::Leg(link.stream, LegReply::SecondaryLost(secondary)));
         }
     }
 
@@ -336,7 +347,7 @@ impl<'a> Leader<'a> {
         for id in std::mem::take(&mut self.reign.legs.restated) {
             let home = self.cluster.application(id).filter(|application| application.home().is_some());
             if let Some((link, application)) = self.reign.legs.links.get(&id).zip(home) {
-                let terms = application.terms(&self.cluster.queues.config);
+                let terms = self.cluster.terms(application, &self.settings.subcluster);
                 self.outputs.push(Output::Leg(link.stream, LegReply::Terms(terms)));
             }
         }

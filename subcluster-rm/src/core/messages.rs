@@ -1,18 +1,19 @@
 //! What goes into the core and what comes out of it.
 
 use bytes::Bytes;
+use steelwool_model::accounts::{Books, Day};
 use steelwool_model::backup::{Page, Roll};
 use steelwool_model::leg::{JournalReply, JournalRequest, LegReply, LegRequest};
 use steelwool_model::membership::{MembershipReply, MembershipRequest};
 use steelwool_model::node_stream::{NodeReply, NodeRequest};
 use steelwool_model::presence::{
     Admission, AdmissionAnswer, Fate, ForecastAnswer, ForecastQuery, Intervention, Listing, Presence,
-    PresenceQuery,
+    PresenceQuery, Withdrawal,
 };
 use steelwool_model::queues::SubclusterQueues;
 use steelwool_model::{
     ApplicationId, AttemptId, ContainerId, ContainerReport, Generation, Grace, NodeCondition, NodeId,
-    NodeReport, Result, Signal, Token,
+    NodeReport, Place, Result, Signal, SubclusterNumber, Token,
 };
 
 /// Chosen by the shell, and never reused. Once a stream is closed by either side, none of its input follows.
@@ -55,7 +56,12 @@ pub enum Call {
     Queues,
     Forecast(Box<ForecastQuery>),
     Announce(Vec<Fate>),
-    Inquire(Vec<(ApplicationId, Generation)>),
+    /// With the secondary that asks.
+    Inquire(SubclusterNumber, Vec<(ApplicationId, Generation)>),
+    Withdraw(Box<Withdrawal>),
+    Supersede(Vec<(ApplicationId, Generation)>),
+    Locate(Vec<Place>),
+    Books(Day),
 }
 
 /// Each answers the [`Call`] of the same name.
@@ -78,6 +84,10 @@ pub enum Answer {
     Forecast(ForecastAnswer),
     Announce,
     Inquire(Vec<Fate>),
+    Withdraw(bool),
+    Supersede,
+    Locate(Vec<Place>),
+    Books(Books),
 }
 
 #[derive(Clone, Debug)]
@@ -103,6 +113,7 @@ pub enum Output {
     /// Ask the leader among `addresses`. It may be lost: it is asked again.
     Inquire {
         addresses: Vec<String>,
+        from: SubclusterNumber,
         applications: Vec<(ApplicationId, Generation)>,
     },
 }

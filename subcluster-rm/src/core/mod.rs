@@ -13,19 +13,21 @@ mod launches;
 mod leader;
 mod legs;
 mod messages;
+mod moves;
 mod nodes;
 mod peers;
 mod pipeline;
 mod router;
 mod scheduling;
+mod shares;
 mod timers;
 
 use std::io::{self, Read, Write};
-use std::sync::Arc;
 use std::time::Duration;
 
 use steelwool_model::membership::Load;
 use steelwool_model::queues::QueueTree;
+use steelwool_model::shares::Slices;
 use steelwool_model::stored::StoredError;
 use steelwool_model::{
     AttemptId, ContainerId, Error, ErrorKind, Label, NodeId, NodeState, QueuePath, Resources, Secret,
@@ -102,7 +104,7 @@ pub struct Statistics {
 impl ResourceManager {
     pub fn new(settings: Settings) -> Self {
         let cluster = Cluster::default();
-        let scheduler = Scheduler::new(Arc::clone(&cluster.queues));
+        let scheduler = index::empty_scheduler(&cluster);
         Self {
             settings,
             cluster,
@@ -246,6 +248,11 @@ impl Snapshot {
 
     pub fn queues(&self) -> &QueueTree {
         &self.0.queues
+    }
+
+    /// `None` if the subcluster has a tree of its own.
+    pub fn slices(&self) -> Option<&Slices> {
+        (!self.0.is_apart()).then_some(&self.0.slices)
     }
 
     pub fn is_running(&self, attempt: AttemptId) -> bool {

@@ -9,12 +9,16 @@ use steelwool_model::presence::Fate;
 use steelwool_model::{ApplicationId, Generation, SubclusterNumber};
 
 use super::leader::Leader;
+use super::pipeline::Waiter;
+use super::timers::TICK;
 use super::{Answer, CallId, Output};
 use crate::state::{Application, Command, Role};
 
 #[derive(Default)]
 pub(super) struct Peers {
     unsent: BTreeMap<SubclusterNumber, Vec<Fate>>,
+    /// For each subcluster that the Routers take for silent, the ticks since it last asked after its guests.
+    silences: BTreeMap<SubclusterNumber, u32>,
 }
 
 impl Leader<'_> {
@@ -34,6 +38,7 @@ impl Leader<'_> {
 
     /// Asks each home about the guests whose proxy is away or, if `all`, about every guest.
     pub(super) fn inquire(&mut self, all: bool) {
+        let Some(from) = self.cluster.number else { return };
         let mut by_home = BTreeMap::<SubclusterNumber, Vec<_>>::new();
         for (id, application) in &self.cluster.applications {
             if let Role::Guest { home, ended: false } = application.role
@@ -43,14 +48,40 @@ impl Leader<'_> {
             }
         }
         for (home, applications) in by_home {
-            self.outputs
-                .extend(self.addresses_of(home).map(|addresses| Output::Inquire { addresses, applications }));
+            self.outputs.extend(self.addresses_of(home).map(|addresses| Output::Inquire {
+                addresses,
+                from,
+                applications,
+            }));
         }
     }
 
-    pub(super) fn answer_inquiry(&mut self, call: CallId, applications: Vec<(ApplicationId, Generation)>) {
-        let fates =
-            applications.into_iter().map(|(id, generation)| self.cluster.fate(id, generation)).collect();
+    pub(super) fn on_inquiry(
+        &mut self,
+        call: CallId,
+        from: SubclusterNumber,
+        applications: Vec<(ApplicationId, Generation)>,
+    ) {
+        self.reign.peers.silences.remove(&from);
+        self.reign.pipeline.then(Waiter::Inquiry(call, from, applications));
+    }
+
+    pub(super) fn answer_inquiry(
+        &mut self,
+        call: CallId,
+        from: SubclusterNumber,
+        applications: Vec<(ApplicationId, Generation)>,
+    ) {
+        let fate = |(id, generation)| {
+            let home = self.cluster.application(id).and_then(Application::home);
+            let fate = self.cluster.fate(id, generation);
+            if home.is_some_and(|home| home.written_off.contains(&from)) {
+                Fate { attempt: None, ..fate }
+            } else {
+                fate
+            }
+        };
+        let fates = applications.into_iter().map(fate).collect();
         self.answer(call, Ok(Answer::Inquire(fates)));
     }
 
@@ -62,6 +93,31 @@ impl Leader<'_> {
             let has_moved = fate.position.as_ref().is_some_and(|it| it.revision > guest.position.revision);
             if has_moved || fate.attempt.is_none_or(|number| number > guest.attempt.number) {
                 self.reign.pipeline.push(Command::Fate(fate));
+            }
+        }
+    }
+
+    /// Gives up the secondaries that neither the Routers nor this home have heard from for `expiry.leg`, or that an
+    /// operator has declared lost, so that masters ask for their containers again.
+    pub(super) fn write_off_silent_secondaries(&mut self) {
+        let (federation, silences) = (self.reign.router.federation(), &mut self.reign.peers.silences);
+        let is_silent = |number: &SubclusterNumber| federation.member(*number).is_none_or(|view| !view.live);
+        let mut awaited = Vec::new();
+        for application in self.cluster.applications.values().filter(|it| !it.has_ended()) {
+            let secondaries =
+                application.home().into_iter().flat_map(|it| it.secondaries.difference(&it.written_off));
+            let silent =
+                secondaries.filter(|it| is_silent(it) && !self.cluster.lost_subclusters.contains(it));
+            awaited.extend(silent.map(|secondary| (application.id(), *secondary)));
+        }
+        let before = std::mem::take(silences);
+        for (id, secondary) in awaited {
+            let ticks = before.get(&secondary).map_or(0, |ticks| ticks.saturating_add(1));
+            silences.insert(secondary, ticks);
+            if TICK * ticks >= self.settings.leg_expiry
+                || self.cluster.queues.routing.is_declared_lost(secondary)
+            {
+                self.reign.pipeline.push(Command::WriteOff(id, secondary));
             }
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use bytes::Bytes;
 use steelwool_model::leg::Session;
 use steelwool_model::node_stream::Hello;
-use steelwool_model::presence::Admission;
+use steelwool_model::presence::{Admission, Withdrawal};
 use steelwool_model::{ApplicationId, AttemptId, Generation, NodeId, SubclusterNumber, Timestamp};
 use steelwool_scheduler::Placement;
 
@@ -38,7 +38,9 @@ pub(super) enum Waiter {
     Kill(CallId, ApplicationId),
     Intervention(CallId, ApplicationId),
     Drain(CallId, NodeId),
-    Inquiry(CallId, Vec<(ApplicationId, Generation)>),
+    Inquiry(CallId, SubclusterNumber, Vec<(ApplicationId, Generation)>),
+    Withdrawal(CallId, Box<Withdrawal>),
+    Supersession(CallId),
     Roll(CallId),
     Records(CallId, Option<ApplicationId>),
     /// `write` is the session and number of a write, or `None` if the command before this waiter opens a session.
@@ -57,7 +59,9 @@ impl Waiter {
             | Self::Kill(call, _)
             | Self::Intervention(call, _)
             | Self::Drain(call, _)
-            | Self::Inquiry(call, _)
+            | Self::Inquiry(call, ..)
+            | Self::Withdrawal(call, _)
+            | Self::Supersession(call)
             | Self::Roll(call)
             | Self::Records(call, _)
             | Self::Journal { call, .. } => Some(*call),

@@ -12,7 +12,7 @@ use steelwool_model::{ApplicationId, Generation, Timestamp};
 
 use super::Output;
 use super::leader::Leader;
-use crate::state::{Cluster, Command, Roster};
+use crate::state::{Cluster, Command, Refusal, Roster};
 
 /// Nodes joining in a rush share one summary.
 const SUMMARY_GAP: Duration = Duration::from_millis(10);
@@ -28,7 +28,8 @@ pub(super) struct RouterLink {
     loads_unsent: bool,
     /// `None` until there is a stream.
     summary_due: Option<Timestamp>,
-    last_summary: Option<(Timestamp, Load)>,
+    /// With the versions of the tree and the slices that it acknowledged.
+    last_summary: Option<(Timestamp, Load, (u64, u64))>,
     unsent_outcomes: BTreeSet<Key>,
     sent_outcomes: BTreeMap<Key, Timestamp>,
 }
@@ -91,6 +92,7 @@ impl Leader<'_> {
                     .push(Command::SetQueues { tree, subcluster: self.settings.subcluster.clone() });
             }
             MembershipReply::Queues(_) => {}
+            MembershipReply::Share(share) => self.on_share(share),
             MembershipReply::Stored(keys) => {
                 for key in &keys {
                     self.reign.router.sent_outcomes.remove(key);
@@ -137,15 +139,21 @@ impl Leader<'_> {
 
     pub(super) fn report_to_router(&mut self) {
         let (Some(mut due), Some(keys)) = (self.reign.router.summary_due, self.keys) else { return };
-        let load = self.scheduler.load();
-        if let Some((sent_at, _)) =
-            self.reign.router.last_summary.as_ref().filter(|(_, sent)| !same_nodes(sent, &load))
+        let (load, versions) =
+            (self.scheduler.load(), (self.cluster.queues.version, self.cluster.slices.version));
+        if let Some((sent_at, ..)) = self
+            .reign
+            .router
+            .last_summary
+            .as_ref()
+            .filter(|(_, sent, told)| !same_nodes(sent, &load) || *told != versions)
         {
             due = *sent_at + SUMMARY_GAP;
         }
         if due <= self.now {
             due = self.now + SUMMARY_INTERVAL;
-            self.reign.router.last_summary = Some((self.now, load.clone()));
+            self.reign.router.last_summary = Some((self.now, load.clone(), versions));
+            let (census, nominees) = (self.census(), self.nominate());
             self.outputs.push(Output::Router(MembershipRequest::Summary(Summary {
                 name: self.settings.subcluster.clone(),
                 number: self.cluster.number,
@@ -155,6 +163,9 @@ impl Leader<'_> {
                 load,
                 forgotten: self.cluster.forgotten.total,
                 highest_number: self.cluster.highest_number(),
+                applications: self.cluster.applications.len() as u64,
+                census,
+                nominees,
             })));
         }
         self.reign.router.summary_due = Some(due);
@@ -177,8 +188,11 @@ impl Leader<'_> {
     }
 
     fn outcome(&self, key @ (application, generation): Key) -> Option<Outcome> {
-        if let Some(reason) = self.cluster.refusals.get(&key) {
-            return Some(Outcome::Refused { application, generation, reason: reason.clone() });
+        if let Some(refusal) = self.cluster.refusals.get(&key).cloned() {
+            return Some(match refusal {
+                Refusal::Refused(reason) => Outcome::Refused { application, generation, reason },
+                Refusal::Withdrawn(withdrawal) => Outcome::Withdrawn(Box::new(withdrawal)),
+            });
         }
         self.cluster.application(application).filter(|it| it.generation == generation && it.is_over())?;
         self.presence(application).map(|presence| Outcome::Ended(Box::new(presence)))

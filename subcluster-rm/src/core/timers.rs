@@ -10,7 +10,7 @@ use steelwool_scheduler::NodeIndex;
 use super::leader::Leader;
 use crate::state::{Application, Command};
 
-const TICK: Duration = Duration::from_secs(1);
+pub(super) const TICK: Duration = Duration::from_secs(1);
 /// A node that has missed this many keep-alives gets no new work.
 const NODE_SILENCE: Duration = Duration::from_secs(5);
 /// How long a master that has finished may take to clean up and exit.
@@ -109,7 +109,9 @@ impl Leader<'_> {
             self.check_application(application);
         }
         self.inquire(self.reign.timers.ticks.is_multiple_of(FULL_INQUIRY_TICKS));
+        self.write_off_silent_secondaries();
         self.review_nodes();
+        self.tick_shares();
         self.tick_router();
         self.reign.legs.touch_all();
     }

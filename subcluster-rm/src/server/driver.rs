@@ -214,7 +214,9 @@ impl<'a> Driver<'a> {
             Output::Router(request) => _ = self.router.take_if(|router| router.try_send(request).is_err()),
             Output::Fitness { node, condition } => log_fitness(&node, &condition),
             Output::Announce { addresses, fates } => self.peers.announce(&addresses, fates),
-            Output::Inquire { addresses, applications } => self.peers.inquire(&addresses, applications),
+            Output::Inquire { addresses, from, applications } => {
+                self.peers.inquire(&addresses, from, applications)
+            }
         }
     }
 

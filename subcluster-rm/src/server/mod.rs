@@ -19,7 +19,7 @@ use steelwool_daemon::{Daemon, DaemonError, bind};
 use steelwool_protocol::membership_service::MembershipClient;
 use steelwool_protocol::subcluster_service::{self, Leadership};
 use steelwool_protocol::transport::Backoff;
-use steelwool_protocol::{Routes, record_service, transport};
+use steelwool_protocol::{Routes, coordination_service, record_service, transport};
 use tokio::sync::{mpsc, watch};
 
 use self::driver::{Driver, Message};
@@ -67,8 +67,9 @@ pub async fn run(config: Config, daemon: Daemon) -> Result<(), DaemonError> {
         Service::new(&config, daemon.clone(), inbox.clone(), leadership.subscribe(), admin.subscribe());
     daemon.set_ready(Err("opening its Raft log".to_owned()));
     let service = Arc::new(service);
-    let grpc =
-        Routes::new(subcluster_service::server(service.clone())).add_service(record_service::server(service));
+    let grpc = Routes::new(subcluster_service::server(service.clone()))
+        .add_service(record_service::server(service.clone()))
+        .add_service(coordination_service::server(service));
     daemon.serve(listener, grpc.into_axum_router().merge(digest::page(inbox.clone())).into());
     daemon.spawn(router_link::keep(routers, inbox.clone(), leadership.subscribe()));
     tracing::info!(subcluster = %config.subcluster, address = %calls_address, "listening");

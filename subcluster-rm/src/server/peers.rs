@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use steelwool_daemon::Daemon;
 use steelwool_model::presence::Fate;
-use steelwool_model::{ApplicationId, Generation, Result};
+use steelwool_model::{ApplicationId, Generation, Result, SubclusterNumber};
 use steelwool_protocol::leader::{LeaderFinder, LeaderFinders};
 use tokio::sync::{Semaphore, mpsc};
 
@@ -35,12 +35,17 @@ impl Peers {
         });
     }
 
-    pub(super) fn inquire(&self, addresses: &[String], applications: Vec<(ApplicationId, Generation)>) {
+    pub(super) fn inquire(
+        &self,
+        addresses: &[String],
+        from: SubclusterNumber,
+        applications: Vec<(ApplicationId, Generation)>,
+    ) {
         let inbox = self.inbox.clone();
         self.spawn(addresses, |home| async move {
             let applications = &applications;
             let fates = home
-                .call(DEADLINE, |leader| async move { leader.inquire(applications.clone()).await })
+                .call(DEADLINE, |leader| async move { leader.inquire(from, applications.clone()).await })
                 .await?;
             let _ = inbox.send(Message::Input(Input::Fates(fates))).await;
             Ok(())

@@ -5,18 +5,21 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use futures::StreamExt;
 use steelwool_consensus::Admin;
 use steelwool_daemon::Daemon;
+use steelwool_model::accounts::{Books, Day};
 use steelwool_model::backup::{Page, Roll};
 use steelwool_model::leg::{JournalReply, JournalRequest, LegReply, LegRequest};
 use steelwool_model::node_stream::{NodeReply, NodeRequest};
 use steelwool_model::presence::{
     Admission, AdmissionAnswer, Fate, ForecastAnswer, ForecastQuery, Intervention, Listing, Presence,
-    PresenceQuery,
+    PresenceQuery, Withdrawal,
 };
 use steelwool_model::queues::SubclusterQueues;
 use steelwool_model::{
     ApplicationId, AttemptId, ContainerId, ContainerReport, Error, ErrorKind, Generation, Grace,
-    MemberChange, MemberReport, MemberState, NodeId, NodeReport, Result, Signal, Token,
+    MemberChange, MemberReport, MemberState, NodeId, NodeReport, Place, Result, Signal, SubclusterNumber,
+    Token,
 };
+use steelwool_protocol::coordination_service::CoordinationService;
 use steelwool_protocol::record_service::RecordService;
 use steelwool_protocol::subcluster_service::{Leadership, SubclusterService};
 use steelwool_protocol::{BoxStream, Duplex, async_trait};
@@ -107,6 +110,25 @@ impl RecordService for Service {
 }
 
 #[async_trait]
+impl CoordinationService for Service {
+    async fn withdraw(&self, withdrawal: Withdrawal) -> Result<bool> {
+        ask!(self, Withdraw(Box::new(withdrawal)))
+    }
+
+    async fn supersede(&self, applications: Vec<(ApplicationId, Generation)>) -> Result<()> {
+        self.call(Call::Supersede(applications)).await.map(drop)
+    }
+
+    async fn locate(&self, places: Vec<Place>) -> Result<Vec<Place>> {
+        ask!(self, Locate(places))
+    }
+
+    async fn books(&self, from: Day) -> Result<Books> {
+        ask!(self, Books(from))
+    }
+}
+
+#[async_trait]
 impl SubclusterService for Service {
     async fn leadership(&self) -> BoxStream<Leadership> {
         WatchStream::new(self.leadership.clone()).boxed()
@@ -189,7 +211,11 @@ impl SubclusterService for Service {
         self.call(Call::Announce(fates)).await.map(drop)
     }
 
-    async fn inquire(&self, applications: Vec<(ApplicationId, Generation)>) -> Result<Vec<Fate>> {
-        ask!(self, Inquire(applications))
+    async fn inquire(
+        &self,
+        from: SubclusterNumber,
+        applications: Vec<(ApplicationId, Generation)>,
+    ) -> Result<Vec<Fate>> {
+        ask!(self, Inquire(from, applications))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use steelwool_model::leg::Ticket;
-use steelwool_model::presence::{Admission, AdmissionAnswer, Placed, Position};
+use steelwool_model::presence::{Admission, AdmissionAnswer, Placed, Position, Withdrawal};
 use steelwool_model::{ApplicationId, Generation};
 
 use super::application::Home;
@@ -13,6 +13,13 @@ use super::attempts::Failures;
 use super::{Application, Change, Cluster, Effects, Role};
 
 type Key = (ApplicationId, Generation);
+
+/// Why this subcluster will never run a generation of an application.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Refusal {
+    Refused(String),
+    Withdrawn(Withdrawal),
+}
 
 /// The applications and refusals that were forgotten last. See [`Admission::forgotten`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,8 +60,10 @@ impl Cluster {
     pub(crate) fn answer_to(&self, admission: &Admission) -> Option<AdmissionAnswer> {
         let key @ (id, generation) = (admission.submission.id, admission.generation);
         let stale = AdmissionAnswer::Stale { forgotten: self.forgotten.total };
-        if let Some(reason) = self.refusals.get(&key) {
-            return Some(AdmissionAnswer::Refused(reason.clone()));
+        match self.refusals.get(&key) {
+            Some(Refusal::Refused(reason)) => return Some(AdmissionAnswer::Refused(reason.clone())),
+            Some(Refusal::Withdrawn(_)) => return Some(stale),
+            None => {}
         }
         match self.application(id) {
             Some(known) if known.generation == generation && known.home().is_some() => {
@@ -72,7 +81,7 @@ impl Cluster {
         let Admission { submission, generation, .. } = admission;
         let id = submission.id;
         if let Some(reason) = refusal {
-            self.refusals.insert((id, generation), reason);
+            self.refusals.insert((id, generation), Refusal::Refused(reason));
             effects.push(Change::OutcomeReady(id, generation));
             return;
         }
@@ -86,6 +95,7 @@ impl Cluster {
             attempts: VecDeque::new(),
             failures: Failures::default(),
             secondaries: BTreeSet::new(),
+            written_off: BTreeSet::new(),
             launched_at: None,
             ending: None,
         };
@@ -110,6 +120,7 @@ impl Cluster {
         if self.forgotten.recent.contains(&(id, generation)) {
             return;
         }
+        self.supersede(id, generation, effects);
         let guest = self.applications.entry(id).or_insert_with(|| {
             let mut guest = Application::new(
                 attempt,
@@ -138,7 +149,9 @@ impl Cluster {
         if self.refusals.remove(&key).is_some() {
             self.forgotten.add(key);
         } else if self.application(id).is_some_and(|it| it.generation == generation && it.is_over()) {
-            self.applications.remove(&id);
+            if let Some(mut application) = self.applications.remove(&id).map(Arc::unwrap_or_clone) {
+                effects.postings.extend(application.take_postings(effects.at));
+            }
             self.forgotten.add(key);
             effects.push(Change::Forgotten(id));
         }

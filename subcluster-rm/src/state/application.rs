@@ -6,14 +6,14 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 use steelwool_model::presence::{Position, Submission};
-use steelwool_model::queues::{QueueConfig, Terms};
 use steelwool_model::{
     ApplicationId, ApplicationState, AttemptId, AttemptReport, AttemptState, ContainerId, FinalStatus,
-    Generation, NodeId, Preemptions, Resources, SubclusterNumber, Timestamp, Usage, UserName,
+    Generation, NodeId, Preemptions, SubclusterNumber, Timestamp, Usage, UserName,
 };
 use steelwool_scheduler::{self as scheduler, Demand, Standing, Wish};
 
 use super::attempts::Failures;
+use super::books::Meter;
 use super::containers::Container;
 use super::legs::Leg;
 use super::{Change, Effects};
@@ -54,6 +54,8 @@ pub(crate) struct Home {
     pub(crate) expires_at: Option<Timestamp>,
     /// Each is logged before its leg opens, so that any ending can reach them all.
     pub(crate) secondaries: BTreeSet<SubclusterNumber>,
+    /// The secondaries that it has stopped waiting for. It never uses them again.
+    pub(crate) written_off: BTreeSet<SubclusterNumber>,
     pub(super) launched_at: Option<Timestamp>,
     pub(crate) ending: Option<Ending>,
 }
@@ -155,16 +157,9 @@ impl Application {
         Standing { queue, user: self.user.clone(), priority, role }
     }
 
-    /// Only the home knows the application's own label and whether its asks are gangs.
-    pub(crate) fn terms(&self, config: &QueueConfig) -> Terms {
-        let spec = self.home().map(|home| &home.submission.spec);
-        let (label, gang) =
-            (spec.and_then(|spec| spec.label.as_ref()), spec.is_some_and(|spec| spec.wants_gangs()));
-        config.terms(&self.position.queue, self.position.priority, label, gang)
-    }
-
     pub(super) fn follow_position(&mut self, position: Position, effects: &mut Effects) {
         if position.revision > self.position.revision {
+            effects.postings.extend(self.take_postings(effects.at));
             self.position = position;
             effects.push(Change::Repositioned(self.id()));
             self.revise(effects);
@@ -202,25 +197,5 @@ impl Application {
         if self.is_over() {
             effects.push(Change::OutcomeReady(self.id(), self.generation));
         }
-    }
-}
-
-/// What is held, summed over time.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Meter {
-    pub(super) held: Resources,
-    counted_to: Timestamp,
-    memory_mib_millis: u64,
-    vcore_millis: u64,
-}
-
-impl Meter {
-    /// Call before changing `held`.
-    pub(super) fn advance(&mut self, now: Timestamp) {
-        let millis = now.0.saturating_sub(self.counted_to.0);
-        let add = |total: u64, amount: u64| total.saturating_add(amount.saturating_mul(millis));
-        self.memory_mib_millis = add(self.memory_mib_millis, self.held.memory_mib);
-        self.vcore_millis = add(self.vcore_millis, self.held.vcores.into());
-        self.counted_to = self.counted_to.max(now);
     }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use steelwool_model::leg::{JournalWrite, LegUpdate, Session, Ticket};
-use steelwool_model::presence::{Admission, Fate, Intervention};
-use steelwool_model::queues::QueueTree;
+use steelwool_model::presence::{Admission, Fate, Intervention, Withdrawal};
+use steelwool_model::queues::{QueueConfig, QueueTree};
+use steelwool_model::shares::Slices;
 use steelwool_model::stored::Format;
 use steelwool_model::{
     ApplicationId, AttemptId, ContainerEnd, ContainerId, Generation, Grace, NodeCondition, NodeId, NodeInfo,
@@ -43,6 +44,7 @@ pub(crate) enum Command {
         subcluster: SubclusterName,
     },
 
+    SetSlices(Arc<Slices>),
     RegisterNode {
         info: NodeInfo,
         instance: u64,
@@ -75,6 +77,11 @@ pub(crate) enum Command {
         application: ApplicationId,
         intervention: Intervention,
     },
+    Withdraw(Withdrawal),
+    /// The application has been started again under this generation.
+    Supersede(ApplicationId, Generation),
+    /// At the home: the application stops waiting for this secondary.
+    WriteOff(ApplicationId, SubclusterNumber),
     /// Its lifetime has run out, unless it has been extended meanwhile.
     Expire(ApplicationId),
     /// The store has these outcomes.
@@ -123,6 +130,7 @@ impl Command {
         matches!(
             self,
             Self::SetQueues { .. }
+                | Self::SetSlices(_)
                 | Self::Intervene { intervention: Intervention::Move(_), .. }
                 | Self::Fate(Fate { position: Some(_), .. })
         )
@@ -150,13 +158,16 @@ impl Command {
             }
             Self::Kill { reason, .. } => reason.len(),
             Self::EndContainers { ends, .. } => ends.iter().map(|end| ITEM + end.diagnostics.len()).sum(),
+            Self::SetSlices(slices) => ITEM * slices.maxima.len(),
             Self::Forget(keys) => ITEM * keys.len(),
             Self::Preempt(containers) => ITEM * containers.len(),
             Self::SetQueues { tree, .. } => {
                 let lists = tree.nodes.lists.iter().chain(tree.nodes.own_lists.values());
                 let listed: usize = lists.map(|it| it.include.len() + it.exclude.len()).sum();
                 let sized = tree.nodes.sizes.len() + tree.nodes.file_sizes.len();
-                ITEM * (8 * tree.config.walk().count() + tree.labels.nodes.len() + listed + sized)
+                let configs = tree.routing.own_queues.values().map(AsRef::as_ref).chain([&tree.config]);
+                let queues = configs.flat_map(QueueConfig::walk).count() + tree.routing.policies.queues.len();
+                ITEM * (8 * queues + tree.labels.nodes.len() + listed + sized)
             }
             _ => 0,
         }

@@ -6,6 +6,7 @@
 mod admission;
 mod application;
 mod attempts;
+mod books;
 mod command;
 mod containers;
 mod drains;
@@ -15,6 +16,7 @@ mod nodes;
 mod records;
 mod reports;
 mod roster;
+mod routing;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -22,14 +24,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use steelwool_model::membership::Member;
 use steelwool_model::queues::QueueTree;
+use steelwool_model::shares::Slices;
 use steelwool_model::stored::Format;
 use steelwool_model::{
     ApplicationId, ContainerId, Generation, HostLists, NodeId, Secret, SubclusterNumber, Timestamp,
 };
 use steelwool_scheduler::{Demand, NodeIndex, Placement, Wish};
 
-pub(crate) use self::admission::Forgotten;
+pub(crate) use self::admission::{Forgotten, Refusal};
 pub(crate) use self::application::{Application, Role};
+use self::books::{Posted, Posting};
 pub(crate) use self::command::{BATCH, Batch, Command, ProxyCommand};
 use self::containers::StopReason;
 pub(crate) use self::legs::Event;
@@ -50,7 +54,11 @@ pub(crate) struct Cluster {
     pub(crate) lost_subclusters: BTreeSet<SubclusterNumber>,
     /// Those that the roster has stopped listing, as when the store was lost.
     missing_subclusters: BTreeMap<SubclusterNumber, Member>,
+    /// With the subcluster's own queues, if it has any.
     pub(crate) queues: Arc<QueueTree>,
+    /// Set while it has.
+    federation_tree: Option<Arc<QueueTree>>,
+    pub(crate) slices: Arc<Slices>,
     /// Those of `queues` that hold in this subcluster.
     host_lists: Option<Arc<HostLists>>,
 
@@ -61,8 +69,9 @@ pub(crate) struct Cluster {
 
     pub(crate) applications: BTreeMap<ApplicationId, Arc<Application>>,
     /// Kept, like ended applications, until the store has them.
-    pub(crate) refusals: BTreeMap<(ApplicationId, Generation), String>,
+    pub(crate) refusals: BTreeMap<(ApplicationId, Generation), Refusal>,
     pub(crate) forgotten: Forgotten,
+    posted: Posted,
 }
 
 /// What a command did: enough for the scheduler's index to follow, and for the leader to tell others.
@@ -70,7 +79,11 @@ pub(crate) struct Cluster {
 pub(crate) enum Change {
     Founded,
     SubclusterLost(SubclusterNumber),
+    WrittenOff(ApplicationId, SubclusterNumber),
     Queues,
+    /// The policies or the roster have changed, and the queues have not.
+    Routing,
+    Slices,
     NodeSized(NodeIndex),
     NodeRemoved(NodeIndex),
     DrainChanged(NodeIndex),
@@ -109,11 +122,12 @@ pub(crate) struct Effects {
     pub(crate) changes: Vec<Change>,
     /// The applications whose next attempt is yet to be given the containers of the last.
     heirs: Vec<ApplicationId>,
+    postings: Vec<Posting>,
 }
 
 impl Effects {
     pub(crate) fn new(at: Timestamp) -> Self {
-        Self { at, changes: Vec::new(), heirs: Vec::new() }
+        Self { at, changes: Vec::new(), heirs: Vec::new(), postings: Vec::new() }
     }
 
     fn push(&mut self, change: Change) {
@@ -131,16 +145,19 @@ impl Cluster {
             Command::SetRoster { roster, number } if roster.version > self.roster.version => {
                 self.set_roster(roster, effects);
                 self.number = self.number.or(number);
+                effects.push(Change::Routing);
             }
             Command::SetQueues { tree, subcluster } if tree.version > self.queues.version => {
-                self.host_lists = tree.nodes.lists_in(&subcluster).cloned().map(Arc::new);
-                let before = std::mem::replace(&mut self.queues, tree);
-                effects.push(Change::Queues);
-                if before.nodes != self.queues.nodes {
-                    self.adopt_node_rules(effects);
-                }
+                self.set_queues(tree, &subcluster, effects);
             }
-            Command::Found { .. } | Command::SetRoster { .. } | Command::SetQueues { .. } => {}
+            Command::SetSlices(slices) if slices.version > self.slices.version => {
+                self.slices = slices;
+                effects.push(Change::Slices);
+            }
+            Command::Found { .. }
+            | Command::SetRoster { .. }
+            | Command::SetQueues { .. }
+            | Command::SetSlices(_) => {}
             Command::RegisterNode { info, instance, failure } => {
                 self.register_node(info, instance, failure, effects)
             }
@@ -152,6 +169,11 @@ impl Cluster {
             Command::Kill { application, reason } => self.change(application, |it| it.kill(&reason, effects)),
             Command::Intervene { application, intervention } => {
                 self.change(application, |it| it.intervene(intervention, effects));
+            }
+            Command::Withdraw(withdrawal) => self.withdraw(withdrawal, effects),
+            Command::Supersede(application, by) => self.supersede(application, by, effects),
+            Command::WriteOff(application, secondary) => {
+                self.change(application, |it| it.write_off(secondary, effects))
             }
             Command::Expire(application) => self.change(application, |it| it.expire(effects)),
             Command::Forget(keys) => keys.into_iter().for_each(|key| self.forget(key, effects)),
@@ -181,6 +203,7 @@ impl Cluster {
                 ends.into_iter().for_each(|end| self.end_container(node, end, effects));
             }
         }
+        effects.postings.drain(..).for_each(|posting| self.posted.post(posting));
         for heir in std::mem::take(&mut effects.heirs) {
             self.hand_over(heir, effects);
         }

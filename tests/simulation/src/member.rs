@@ -271,8 +271,8 @@ impl World {
                 }
             }
             Output::Announce { addresses, fates } => self.call_peer(id, &addresses, Call::Announce(fates)),
-            Output::Inquire { addresses, applications } => {
-                self.call_peer(id, &addresses, Call::Inquire(applications))
+            Output::Inquire { addresses, from, applications } => {
+                self.call_peer(id, &addresses, Call::Inquire(from, applications))
             }
         }
     }

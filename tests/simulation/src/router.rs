@@ -198,6 +198,7 @@ impl World {
             Step::Groups(_) => {
                 self.at_in(actor, self.now, move |world| resume(world, Reply::Groups(Vec::new())))
             }
+            Step::Locate(_) => self.violate("no master names a host here".to_owned()),
             Step::Read(id) => self.query(router, id, |_| {}, resume),
             Step::Insert(row) => self.query(router, row.id(), |store| store.insert(*row), resume),
             Step::Advance { application, generation, transition } => {

@@ -80,7 +80,7 @@ impl Store {
 
     pub(crate) fn stuck(&self, now: Timestamp) -> Vec<ApplicationId> {
         let is_stuck = |row: &&ApplicationRow| {
-            matches!(row.stage, Stage::Forwarding | Stage::Refused { .. })
+            (row.stage == Stage::Forwarding || row.is_between_homes())
                 && (row.changed_at + SWEEP_INTERVAL < now || row.changed_at > now + SWEEP_INTERVAL * 4)
         };
         self.rows.values().filter(is_stuck).map(ApplicationRow::id).collect()

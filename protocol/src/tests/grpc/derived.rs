@@ -198,7 +198,7 @@ async fn describe_federation(mock: &mut Mock) {
         version: 1,
         config,
         labels: Labels { exclusive, ..Labels::default() },
-        nodes: Default::default(),
+        ..QueueTree::default()
     };
     mock.answer::<UserName, _>("queue_tree", Ok(Arc::new(tree))).await;
 

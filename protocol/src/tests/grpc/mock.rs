@@ -189,7 +189,7 @@ handlers!(SubclusterService {
     members() -> Vec<MemberReport>;
     change_members(change: MemberChange) -> ();
     announce(fates: Vec<Fate>) -> ();
-    inquire(applications: Vec<(ApplicationId, Generation)>) -> Vec<Fate>;
+    inquire(from: SubclusterNumber, applications: Vec<(ApplicationId, Generation)>) -> Vec<Fate>;
 }
     async fn leadership(&self) -> BoxStream<Leadership> {
         WatchStream::new(self.leadership.clone()).boxed()

@@ -110,7 +110,7 @@ async fn the_subcluster_service() {
     let server = Server::start(mock.routes.clone());
     let client = SubclusterClient::new(server.channel());
     check_calls!(mock, dice, client, nobody: admit(admission), kill(id, reason), presence(query), listing(),
-        containers(attempt), nodes(), announce(fates), inquire(applications), intervene(id, intervention),
+        containers(attempt), nodes(), announce(fates), inquire(from, applications), intervene(id, intervention),
         signal(container, signal), master_token(attempt, generation), journal(request), queues(),
         forecast(query), drain(node, grace), members(), change_members(change));
 }

@@ -1,6 +1,9 @@
 //! Samples of the queue tree, of what steers an ask, and of reasons for waiting.
 
+use steelwool_model::presence::{Nominee, Withdrawal};
 use steelwool_model::queues::*;
+use steelwool_model::routing::{Berth, Division, Intent, Reach, Routing};
+use steelwool_model::shares::{Census, Share, Slices};
 
 use super::*;
 
@@ -17,7 +20,14 @@ samples! { d;
     Position => drawn!(d, Self: revision queue priority),
     Placed => drawn!(d, Self: queue priority lifetime master_size master_label),
     Sizing => drawn!(d, Self: minimum step maximum counts_vcores),
-    Terms => drawn!(d, Self: queue priority sizing labels default_label gang),
+    Terms => drawn!(d, Self: queue priority sizing labels default_label gang reach),
+    Reach => Self { division: Division::Weighted { alpha: d.any() }, berths: Some([(d.any(), Berth::default())].into()) },
+    Routing => Self { version: d.any(), intents: [(d.any(), Intent::Lost(d.any()))].into(), ..Self::default() },
+    Nominee => drawn!(d, Self: application generation placed),
+    Withdrawal => drawn!(d, Self: nominee to),
+    Slices => Self { version: d.any(), maxima: [((d.any(), d.any()), [(d.any(), d.any())].into())].into(), ..Self::default() },
+    Census => Self { tree_version: d.any(), slices: d.any(), partitions: [(d.any(), Default::default())].into() },
+    Share => Self { round: d.any(), slices: d.any(), dues: Default::default() },
 
     LabelAccess => one_of!(d; Self::All, Self::Only(d.any())),
     Labels => drawn!(d, Self: exclusive nodes),
@@ -30,7 +40,7 @@ samples! { d;
         let policy = Policy { sizing: d.any(), resource_types: d.any(), ..Policy::default() };
         Self::new(policy, Queue::root((0..=d.up_to(1)).map(|n| queue(d, n, 1)).collect())).unwrap()
     },
-    QueueTree => drawn!(d, Self: version config labels nodes),
+    QueueTree => drawn!(d, Self: version config labels nodes routing),
     NodeRules => Self { sizes: d.any(), file_sizes: d.any(), ..Self::default() },
     QueueStatus => drawn!(d, Self: tree subclusters),
     SubclusterQueues => drawn!(d, Self: version queues),

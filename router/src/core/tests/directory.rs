@@ -3,7 +3,7 @@ use steelwool_policies::Needs;
 use super::*;
 
 fn next_home(world: &mut World) -> Option<u32> {
-    let needs = Needs { master: Some(spec().master_size), ..Needs::default() };
+    let needs = Needs::of(&world.tree, &ada(), &spec(), &placed_in("root.default"));
     world.directory.choose_home(APP, &needs, &BTreeSet::new()).map(|home| home.number.0)
 }
 

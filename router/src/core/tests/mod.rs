@@ -90,6 +90,9 @@ impl Home {
             load,
             forgotten: 0,
             highest_number: None,
+            applications: 0,
+            census: Default::default(),
+            nominees: Vec::new(),
         };
         let entry = RosterEntry { member, summary, beats: 1, beat_at: Timestamp(0) };
         Self { entry, down: false, refusal: None, has: BTreeSet::new(), runs: 0, asked: 0, killed_for: None }
@@ -234,6 +237,14 @@ impl World {
                 self.groups
                     .clone()
                     .map_or(Reply::Failed(Error::unavailable("no groups today")), Reply::Groups)
+            }
+            Step::Locate(places) => {
+                let has_one = |home: &&Home| {
+                    places.iter().any(|it| it.as_str() == format!("host{}", home.entry.member.number))
+                };
+                Reply::Located(
+                    self.homes.iter().filter(has_one).map(|home| home.entry.member.number).collect(),
+                )
             }
             Step::Insert(row) => Reply::Row(Some(self.rows.entry(row.id()).or_insert(*row).clone().into())),
             Step::Read(id) => Reply::Row(self.rows.get(&id).cloned().map(Box::new)),

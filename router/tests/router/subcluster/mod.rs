@@ -104,6 +104,9 @@ impl Subcluster {
             load: Load { unlabelled: room, ..Load::default() },
             forgotten: 0,
             highest_number: None,
+            applications: 0,
+            census: Default::default(),
+            nominees: Vec::new(),
         };
         let membership = MembershipClient::new(transport::channel(&router.server.address).unwrap());
         server.daemon.spawn(leader.clone().stay_member(membership, summary));
@@ -249,6 +252,7 @@ impl Leader {
                 state.peers = members().map(|member| member.name.to_string()).collect();
                 state.federation = federation;
             }
+            MembershipReply::Share(_) => {}
             MembershipReply::Stored(keys) => {
                 for (application, _) in keys {
                     state.forgotten += u64::from(state.presences.remove(&application).is_some());

@@ -4,7 +4,7 @@ use futures::stream;
 use steelwool_model::leg::{JournalReply, JournalRequest, LegReply, LegRequest};
 use steelwool_model::node_stream::{NodeReply, NodeRequest};
 use steelwool_model::presence::{Admission, AdmissionAnswer, Fate, HomeFacts, Listing, PresenceQuery};
-use steelwool_model::{ContainerReport, Grace, NodeId, NodeInfo, NodeReport, NodeState};
+use steelwool_model::{ContainerReport, Grace, NodeId, NodeInfo, NodeReport, NodeState, SubclusterNumber};
 use steelwool_protocol::subcluster_service::{Leadership, SubclusterService};
 use steelwool_protocol::{BoxStream, Duplex, async_trait};
 
@@ -181,7 +181,7 @@ impl SubclusterService for Leader {
         not_for_routers()
     }
 
-    async fn inquire(&self, _: Vec<(ApplicationId, Generation)>) -> Result<Vec<Fate>> {
+    async fn inquire(&self, _: SubclusterNumber, _: Vec<(ApplicationId, Generation)>) -> Result<Vec<Fate>> {
         not_for_routers()
     }
 }

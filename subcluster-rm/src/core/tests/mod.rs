@@ -1,6 +1,7 @@
 //! Scenarios for one ResourceManager whose log commits on request. The simulation covers it under faults.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use steelwool_model::leg::{

@@ -1,0 +1,268 @@
+//! Global shares. Amounts are in containers of 1 GiB and 1 vcore.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use steelwool_model::queues::{Allotment, Bound, Entitlement, PerResource, Portion};
+use steelwool_model::shares::{Appetite, Census, PartitionCensus, Shares};
+use steelwool_model::{QueuePath, ResourceName, SubclusterName};
+
+use super::*;
+
+fn containers(count: u64) -> Resources {
+    Resources::new(1024, 1).times(count)
+}
+
+fn path(name: &str) -> QueuePath {
+    QueuePath::spelled(name).unwrap()
+}
+
+fn capped(name: &str, bound: Bound) -> Queue {
+    let maximum =
+        PerResource { named: [(ResourceName::memory().clone(), bound)].into(), rest: Bound::OfParent(1.0) };
+    Queue { allotment: Allotment { maximum, ..Allotment::default() }, ..Queue::new(name) }
+}
+
+struct World {
+    config: QueueConfig,
+    shares: Shares,
+    censuses: Vec<Census>,
+    live: Vec<bool>,
+}
+
+impl World {
+    fn new(queues: Vec<Queue>, sizes: &[u64]) -> Self {
+        let census = |size: &u64| {
+            let partition = PartitionCensus {
+                capacity: containers(*size),
+                free: containers(*size),
+                ..Default::default()
+            };
+            Census { partitions: [(None, partition)].into(), ..Census::default() }
+        };
+        let config = QueueConfig::new(Policy::default(), Queue::root(queues)).unwrap();
+        Self {
+            config,
+            shares: Shares::default(),
+            censuses: sizes.iter().map(census).collect(),
+            live: vec![true; sizes.len()],
+        }
+    }
+
+    fn appetite(&mut self, at: usize, queue: &str) -> &mut Appetite {
+        let leaves = &mut self.censuses[at].partitions.get_mut(&None).unwrap().leaves;
+        leaves.entry(path(queue)).or_insert_with(|| Appetite { step: containers(1), ..Appetite::default() })
+    }
+
+    /// What it uses and what waits, in each subcluster.
+    fn with(mut self, queue: &str, demands: &[(u64, u64)]) -> Self {
+        for (at, (used, waiting)) in demands.iter().enumerate() {
+            let appetite = self.appetite(at, queue);
+            (appetite.used, appetite.waiting) = (containers(*used), containers(*waiting));
+            let partition = self.censuses[at].partitions.get_mut(&None).unwrap();
+            partition.free = &partition.capacity - &partition.leaves.values().map(|it| &it.used).sum();
+        }
+        self
+    }
+
+    fn round(&mut self, turn: u64) {
+        let name: SubclusterName = "sc".parse().unwrap();
+        let participant = |(at, census)| Participant {
+            number: SubclusterNumber(at as u32),
+            name: &name,
+            is_live: self.live[at],
+            census,
+        };
+        let participants: Vec<_> = self.censuses.iter().enumerate().map(participant).collect();
+        self.shares = next_shares(&self.config, &self.shares, &participants, turn);
+    }
+
+    fn adopt(&mut self, at: usize) {
+        self.censuses[at].slices = self.shares.of(SubclusterNumber(at as u32)).unwrap().slices;
+    }
+
+    fn settle(&mut self) {
+        for _ in 0..3 {
+            self.round(0);
+            Vec::from_iter((0..self.live.len()).filter(|at| self.live[*at]))
+                .into_iter()
+                .for_each(|at| self.adopt(at));
+        }
+    }
+
+    fn dues(&mut self, queue: &str) -> Vec<u64> {
+        self.round(0);
+        let due = |it: &steelwool_model::shares::Issued| it.dues[&(None, path(queue))].share.clone();
+        let dues: Vec<_> = self.shares.subclusters.values().map(due).collect();
+        assert!(dues.iter().all(|it| it.memory_mib.abs_diff(u64::from(it.vcores) * 1024) <= 512), "{dues:?}");
+        dues.iter().map(|it| it.vcores.into()).collect()
+    }
+
+    /// As adopted, in MiB.
+    fn slice(&self, at: usize, queue: &str) -> Option<u64> {
+        self.censuses[at].slices.maxima.get(&(None, path(queue))).map(|it| it[ResourceName::memory()])
+    }
+
+    fn slices(&self, queue: &str) -> Vec<Option<u64>> {
+        (0..self.live.len()).map(|at| self.slice(at, queue).map(|mib| mib / 1024)).collect()
+    }
+}
+
+#[test]
+fn a_queue_that_can_use_one_subcluster_gets_its_whole_guarantee_there() {
+    for b in [[(100, 0), (100, 0)], [(0, 100), (0, 100)], [(0, 50), (100, 50)], [(100, 50), (0, 50)]] {
+        let mut world = World::new(leaves(&["a", "b"]), &[100, 100]).with("a", &[(0, 100)]).with("b", &b);
+        assert_eq!((world.dues("a"), world.dues("b")), (vec![100, 0], vec![0, 100]), "{b:?}");
+    }
+}
+
+#[test]
+fn a_master_is_not_shifted_out_of_its_home() {
+    let mut world =
+        World::new(leaves(&["a", "b"]), &[100, 100]).with("a", &[(0, 100)]).with("b", &[(100, 0), (100, 0)]);
+    world.appetite(0, "b").masters = containers(1);
+    assert_eq!((world.dues("a"), world.dues("b")), (vec![99, 1], vec![1, 99]));
+}
+
+#[test]
+fn queues_that_want_the_same_subcluster_share_it_by_their_guarantees() {
+    let share = |name, part| Queue { allotment: Allotment::new(Portion::Fraction(part)), ..Queue::new(name) };
+    let world = World::new(vec![share("a", 0.3), share("b", 0.7)], &[100, 100]);
+    let mut world = world.with("a", &[(0, 500)]).with("b", &[(100, 500)]);
+    assert_eq!((world.dues("a")[0], world.dues("b")[0]), (30, 70));
+}
+
+#[test]
+fn nothing_is_shifted_that_need_not_be() {
+    let world = World::new(leaves(&["a", "b", "c"]), &[90, 90]);
+    let mut world =
+        world.with("a", &[(60, 9), (0, 9)]).with("b", &[(0, 9), (60, 9)]).with("c", &[(0, 99), (0, 99)]);
+    assert_eq!([world.dues("a"), world.dues("b"), world.dues("c")], [[60, 0], [0, 60], [30, 30]]);
+}
+
+#[test]
+fn an_idle_siblings_part_goes_where_its_parent_has_demand() {
+    let queues = vec![Queue::parent("p", leaves(&["x", "y"])), Queue::new("q")];
+    let mut world = World::new(queues, &[100, 100]).with("p.x", &[(0, 100)]).with("q", &[(0, 0), (100, 0)]);
+    assert_eq!([world.dues("p.x"), world.dues("p"), world.dues("q")], [[50, 0], [100, 0], [0, 100]]);
+}
+
+#[test]
+fn fair_shares_are_among_the_queues_that_are_active_anywhere() {
+    let mut world = World::new(leaves(&["a", "b", "idle"]), &[100, 100])
+        .with("a", &[(0, 200)])
+        .with("b", &[(100, 0), (100, 0)]);
+    let fair = Policy { entitlement: Entitlement::FairShare, ..Policy::default() };
+    world.config = QueueConfig::new(fair, world.config.root().clone()).unwrap();
+    assert_eq!((world.dues("a"), world.dues("b")), (vec![100, 0], vec![0, 100]));
+}
+
+#[test]
+fn a_slice_rises_only_after_the_matching_cut_is_acknowledged() {
+    let mut world = World::new(vec![capped("a", Bound::OfParent(0.5)), Queue::new("b")], &[100, 100]);
+    world.settle();
+    assert_eq!(
+        (world.slices("a"), world.censuses[0].slices.version),
+        (vec![None, None], 0),
+        "an idle tree costs nothing"
+    );
+
+    let mut world = world.with("a", &[(50, 50)]);
+    for _ in 0..3 {
+        world.round(0);
+        world.adopt(0);
+    }
+    assert_eq!(world.slices("a"), [None, None], "the other has not adopted its cut");
+    world.settle();
+    assert_eq!(world.slices("a"), [Some(100), Some(0)]);
+
+    let mut world = world.with("a", &[(0, 0)]);
+    world.settle();
+    assert_eq!(world.slices("a"), [None, None]);
+}
+
+#[test]
+fn a_silent_subcluster_keeps_its_slice_and_nobody_else_gets_it() {
+    let mut world = World::new(vec![capped("a", Bound::Absolute(40 * 1024))], &[100, 300]);
+    world.settle();
+    assert_eq!(world.slices("a"), [Some(10), Some(30)]);
+    world.live[1] = false;
+    let mut world = world.with("a", &[(10, 90)]);
+    world.settle();
+    assert_eq!(world.slices("a"), [Some(10), Some(30)]);
+}
+
+#[test]
+fn a_maximum_of_few_containers_is_not_cut_into_useless_pieces() {
+    for (most, expected) in [(1, [1, 0, 0]), (2, [1, 1, 0]), (4, [2, 1, 1])] {
+        let mut world =
+            World::new(vec![capped("a", Bound::Absolute(most * 1024))], &[8, 8, 8]).with("a", &[(0, 5); 3]);
+        world.settle();
+        assert_eq!(world.slices("a"), expected.map(Some));
+    }
+}
+
+#[test]
+fn a_cut_below_what_is_in_use_frees_room_only_as_containers_end() {
+    let mut world =
+        World::new(vec![capped("a", Bound::Absolute(10 * 1024))], &[20, 20]).with("a", &[(0, 20)]);
+    world.settle();
+    let mut world = world.with("a", &[(10, 10), (0, 10)]);
+    world.settle();
+    assert_eq!(world.slices("a"), [Some(5), Some(0)]);
+    let mut world = world.with("a", &[(7, 10)]);
+    world.settle();
+    assert_eq!(world.slices("a"), [Some(5), Some(3)]);
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    /// The subclusters grant up to their slices at once, while the coordinator sees old censuses.
+    #[test]
+    fn slices_never_add_up_to_more_than_the_maximum(
+        is_absolute: bool,
+        steps in prop::collection::vec((0..6u8, 0..3usize, 0..30u64), 0..120),
+    ) {
+        const SIZES: [u64; 3] = [10, 20, 50];
+        let bound = if is_absolute { Bound::Absolute(20 * 1024) } else { Bound::OfParent(0.25) };
+        let [mut seen, mut real] = [(); 2].map(|()| World::new(vec![capped("a", bound), Queue::new("b")], &SIZES));
+        seen.round(0);
+        let cap = |real: &World, at: usize| real.slice(at, "a").unwrap_or(if is_absolute { 0 } else { SIZES[at] * 256 });
+        for (action, at, count) in steps {
+            match action {
+                0 => real.appetite(at, "a").waiting = containers(count),
+                1 => real.appetite(at, "a").used -= &containers(count),
+                2 => seen.censuses[at] = real.censuses[at].clone(),
+                3 => real.censuses[at].slices = seen.shares.of(SubclusterNumber(at as u32)).unwrap().slices,
+                4 => seen.round(count),
+                _ => seen.live[at] = count % 3 > 0,
+            }
+            let (room, appetite) = (cap(&real, at), real.appetite(at, "a"));
+            let granted = appetite.waiting.each_min(&containers(room.saturating_sub(appetite.used.memory_mib) / 1024));
+            (appetite.used, appetite.waiting) = (&appetite.used + &granted, &appetite.waiting - &granted);
+            let held: u64 = (0..3).map(|at| cap(&real, at).max(real.appetite(at, "a").used.memory_mib)).sum();
+            prop_assert!(held <= 20 * 1024, "{held} MiB");
+        }
+    }
+
+    #[test]
+    fn dues_fit_each_subcluster_and_add_up_to_each_guarantee(
+        sizes in prop::array::uniform3(1..200u64),
+        demands in prop::array::uniform4(prop::array::uniform3((0..50u64, prop_oneof![Just(0), 0..300u64]))),
+    ) {
+        let names = ["a", "b", "c", "d"];
+        let world = World::new(leaves(&names), &sizes);
+        let mut world = names.iter().zip(&demands).fold(world, |world, (name, demands)| world.with(name, demands));
+        world.round(0);
+        let due = |at: usize, name: &str| {
+            world.shares.subclusters[&SubclusterNumber(at as u32)].dues[&(None, path(name))].share.memory_mib
+        };
+        for (at, size) in sizes.iter().enumerate() {
+            prop_assert!(names.iter().map(|name| due(at, name)).sum::<u64>() <= size * 1024 + 4);
+        }
+        for name in names {
+            let (all, guarantee) = ((0..3).map(|at| due(at, name)).sum::<u64>(), sizes.iter().sum::<u64>() * 256);
+            prop_assert!(all.abs_diff(guarantee) <= 16, "{name} has {all} of {guarantee} MiB");
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The work that one Router does for all, while it holds the lease in the store.
+//!
+//! Two may both believe that they hold it for a moment. Only one can write shares, and the rest is safe to do twice.
+
+mod moves;
+mod shares;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::accounts;
+use crate::router::Router;
+
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) async fn take_turns(router: Arc<Router>, days_of_usage: u32) {
+    let holds =
+        router.daemon.gauge("router_holds_lease", "Whether this Router divides the shares and moves work.");
+    // A Router that has been restarted need not wait for its former self.
+    let mut is_free = router.directory().lease().holder == router.id;
+    loop {
+        let fence = acquire(&router, std::mem::take(&mut is_free)).await;
+        tracing::info!(fence, "this Router now holds the lease");
+        holds.set(1);
+        tokio::select! {
+            () = keep(&router, fence) => {}
+            () = shares::keep_dividing(&router, fence) => {}
+            () = moves::keep_moving(&router) => {}
+            () = accounts::keep_posting(&router, days_of_usage) => {}
+        }
+        holds.set(0);
+        tracing::info!("another Router has taken the lease");
+    }
+}
+
+async fn acquire(router: &Router, mut is_own: bool) -> u64 {
+    let mut reads = router.watch();
+    loop {
+        let (seen, is_free) = {
+            let directory = router.directory();
+            (directory.lease().clone(), directory.lease_is_free())
+        };
+        if (std::mem::take(&mut is_own) || is_free)
+            && let Ok(Some(fence)) = router.query(router.store.take_lease(&seen, &router.id)).await
+        {
+            return fence;
+        }
+        let _ = reads.changed().await;
+    }
+}
+
+/// Ends once the store says that another has the lease.
+async fn keep(router: &Router, fence: u64) {
+    loop {
+        tokio::time::sleep(RENEWAL_INTERVAL).await;
+        if router.query(router.store.renew_lease(fence, &router.id)).await == Ok(false) {
+            return;
+        }
+    }
+}
