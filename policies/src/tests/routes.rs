@@ -130,7 +130,8 @@ fn uniform_gives_each_an_equal_chance_whatever_the_weights() {
 fn weighted_divides_by_the_weights_of_those_that_are_live() {
     let world = World::new().with("root", homes(HomePolicy::Weighted));
     assert_eq!(world.shares(), [50, 30, 20, 0]);
-    assert_eq!(world.without("b").shares(), [71, 0, 29, 0]);
+    let [a, b, c, _] = world.without("b").shares()[..] else { panic!() };
+    assert!(a.abs_diff(71) <= 1 && b == 0 && c.abs_diff(29) <= 1, "5/7 and 2/7 are not {a}% and {c}%");
 }
 
 #[test]
@@ -147,13 +148,13 @@ fn hash_moves_only_the_queues_of_a_subcluster_that_leaves() {
             let prospects = world.preview_of(&format!("root.q{number}")).unwrap().subclusters;
             prospects.into_iter().find(|(_, it)| it.share == 1.0).unwrap().0
         };
-        (0..60).map(home).collect()
+        (0..200).map(home).collect()
     };
     let world = World::new().with("root", homes(HomePolicy::Hash));
     let (before, after) = (homes_of(&world), homes_of(&world.without("b")));
     assert!(before.iter().zip(&after).all(|(old, new)| (old == new) != (*old == name("b"))));
     let counts = ["a", "b", "c", "d"].map(|it| before.iter().filter(|home| **home == name(it)).count());
-    assert!(counts.iter().all(|count| (8..=22).contains(count)), "{counts:?}");
+    assert!(counts.iter().all(|count| (35..=65).contains(count)), "{counts:?}");
 }
 
 #[test]

@@ -109,10 +109,17 @@ impl World {
 
 #[test]
 fn a_queue_that_can_use_one_subcluster_gets_its_whole_guarantee_there() {
-    for b in [[(100, 0), (100, 0)], [(0, 100), (0, 100)], [(0, 50), (100, 50)], [(100, 50), (0, 50)]] {
+    for b in [[(100, 0), (100, 0)], [(0, 100), (0, 100)], [(0, 50), (100, 50)], [(100, 0), (0, 100)]] {
         let mut world = World::new(leaves(&["a", "b"]), &[100, 100]).with("a", &[(0, 100)]).with("b", &b);
         assert_eq!((world.dues("a"), world.dues("b")), (vec![100, 0], vec![0, 100]), "{b:?}");
     }
+}
+
+#[test]
+fn a_queue_is_shifted_only_as_far_as_it_has_shown_demand_elsewhere() {
+    let mut world =
+        World::new(leaves(&["a", "b"]), &[100, 100]).with("a", &[(0, 100)]).with("b", &[(100, 50), (0, 50)]);
+    assert_eq!((world.dues("a"), world.dues("b")), (vec![75, 25], vec![25, 75]));
 }
 
 #[test]

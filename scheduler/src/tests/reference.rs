@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use steelwool_model::queues::{Amounts, Entitlement, Order, Portion};
+use steelwool_model::shares::ByQueue;
 use steelwool_model::{ApplicationId, Label, NodeInfo, Place, ResourceName, Resources, UserName};
 
 use super::facts::{Facts, Node};
 use super::world::World;
-use crate::partition::Partition;
+use crate::partition::{Federated, Partition};
 use crate::queues::{BORROWERS, QueueIndex, Queues, ROOT};
 use crate::{Demand, NodeIndex, Wish};
 
@@ -16,6 +17,7 @@ pub(crate) struct Reference<'a> {
     pub(crate) queues: &'a Queues,
     /// Only asked for its label, whether it lends, and its scale.
     partition: &'a Partition,
+    federated: &'a Federated,
     pub(crate) total: Resources,
     pub(crate) amounts: BTreeMap<QueueIndex, Amounts>,
     /// By application and leaf, granted or proposed.
@@ -52,6 +54,7 @@ impl<'a> Reference<'a> {
             facts,
             queues: &world.scheduler.queues,
             partition,
+            federated: &world.federated,
             total: facts.nodes_in(label).map(shared).sum(),
             amounts: BTreeMap::new(),
             held: BTreeMap::new(),
@@ -105,22 +108,48 @@ impl<'a> Reference<'a> {
         let mut all: BTreeMap<_, _> =
             self.queues.iter().map(|(index, _)| (index, Amounts::default())).collect();
         all.insert(ROOT, Amounts::whole(&self.total));
+        let elsewhere = self
+            .federated
+            .slices
+            .as_ref()
+            .and_then(|it| it.elsewhere.get(&self.partition.label))
+            .cloned()
+            .unwrap_or_default();
         for parent in self.queues.top_down().into_iter().filter(|it| !self.queues[*it].children.is_empty()) {
             let children: Vec<_> = self.siblings(parent).filter(|child| take_part(*child)).collect();
-            let allotments: Vec<_> =
-                children.iter().map(|it| self.queues[*it].settings.allotment_in(self.label())).collect();
+            let allotments: Vec<_> = children
+                .iter()
+                .map(|it| self.queues[*it].settings.allotment_in(self.label()).local(&self.total, &elsewhere))
+                .collect();
+            let allotments: Vec<_> = allotments.iter().collect();
             all.extend(children.into_iter().zip(all[&parent].divide(&self.total, &allotments, pass_on)));
         }
         all
+    }
+
+    fn entry<T>(&self, entries: &'a ByQueue<T>, queue: QueueIndex) -> Option<&'a T> {
+        entries.get(&(self.partition.label.clone(), self.queues[queue].path.clone()))
+    }
+
+    fn slice(&self, queue: QueueIndex, resource: &ResourceName) -> Option<u64> {
+        let slice = self
+            .entry(&self.federated.slices.as_ref()?.maxima, queue)
+            .and_then(|it| it.get(resource).copied());
+        slice.or(self.queues[queue].settings.allotment_in(self.label()).absolute_maximum(resource).map(|_| 0))
+    }
+
+    fn maximum(&self, queue: QueueIndex) -> Resources {
+        self.amounts[&queue].maximum.map(|name, local| self.slice(queue, name).unwrap_or(local))
     }
 
     pub(crate) fn is_within_maxima(&self, leaf: QueueIndex, more: &Resources) -> bool {
         let mut queues = self.queues.upwards(leaf).filter(|queue| ![ROOT, BORROWERS].contains(queue));
         queues.all(|queue| {
             let (own, above) = (&self.amounts[&queue], &self.amounts[&self.queues[queue].parent.unwrap()]);
-            let room = &own.maximum - &self.used(queue);
+            let room = &self.maximum(queue) - &self.used(queue);
             // Where a maximum is the whole partition, the nodes see to it.
-            let is_bound = |name| own.maximum.get(name) < above.maximum.get(name);
+            let is_bound =
+                |name| self.slice(queue, name).is_some() || own.maximum.get(name) < above.maximum.get(name);
             self.facts.counted(more).iter().all(|(name, amount)| amount <= room.get(name) || !is_bound(name))
         })
     }
@@ -142,7 +171,12 @@ impl<'a> Reference<'a> {
         active: &BTreeMap<&UserName, Resources>,
     ) -> f64 {
         let Some(limits) = &self.queues[leaf].settings.user_limits else { return f64::INFINITY };
-        let (amounts, used) = (&self.amounts[&leaf], self.partition.measure(used));
+        let (local, used) = (&self.amounts[&leaf], self.partition.measure(used));
+        let due = self.entry(&self.federated.dues, leaf).map(|it| it.share.clone()).unwrap_or_default();
+        let amounts = Amounts {
+            guaranteed: local.guaranteed.each_max(&due),
+            maximum: local.maximum.each_max(&self.maximum(leaf)),
+        };
         let m = self.partition.measure(&self.facts.policy().sizing.minimum).max(1.0);
         let g = self.partition.measure(&amounts.guaranteed).max(m);
         let c = if used < g { g } else { used + m };

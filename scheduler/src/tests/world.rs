@@ -8,6 +8,7 @@ use steelwool_model::{ApplicationId, AttemptId, ContainerId, NodeInfo, Place, Qu
 
 use super::facts::{Application, Facts, Node};
 use crate::admission::Stage;
+use crate::partition::Federated;
 use crate::{Availability, Demand, NodeIndex, Placement, Role, Scheduler, Standing, Wish};
 
 pub(crate) struct World {
@@ -16,6 +17,8 @@ pub(crate) struct World {
     pub(crate) now: Timestamp,
     /// Whether turns alone decide: nothing uses locality, blacklists, gangs, reservations or preemption.
     pub(crate) is_plain: bool,
+    /// What the scheduler has been told of the federation.
+    pub(crate) federated: Federated,
     pub(crate) grants: u64,
     pub(crate) preempted: Vec<Placement>,
     last_id: u32,
@@ -29,6 +32,7 @@ impl World {
             facts: Facts { tree, ..Facts::default() },
             now: Timestamp(1_000_000),
             is_plain: false,
+            federated: Federated::default(),
             grants: 0,
             preempted: Vec::new(),
             last_id: 0,

@@ -141,7 +141,7 @@ fn a_gang_that_no_subcluster_could_hold_is_refused_but_silent_nodes_count() {
     assert_eq!(error.kind(), ErrorKind::InvalidResources);
     assert_eq!(
         error.message(),
-        "a gang of 9 containers of 1 GiB and 1 vcore must run in one subcluster, and none has room for more \
+        "a gang of 9 containers of 1 GiB and 1 vcore must run in one subcluster, and none that it may use has room for more \
          than 8 even when empty; ask for fewer or smaller containers, or add nodes"
     );
     world.change(AWAY, |it| it.silent_nodes = 1);

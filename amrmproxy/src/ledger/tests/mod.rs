@@ -5,6 +5,7 @@ mod health;
 mod moves;
 mod places;
 mod properties;
+mod reach;
 mod subcluster;
 mod terms;
 mod world;
@@ -75,7 +76,7 @@ fn a_successor_replays_the_last_reply_and_goes_on_from_there() {
 fn a_leg_that_has_ended_ends_its_containers_and_takes_no_more_asks() {
     for (from, reply, why) in [
         (AWAY, LegReply::Closed(Closure::Ended("it expired".into())), "it expired"),
-        (HOME, LegReply::SecondaryLost(SubclusterNumber(AWAY)), "it was formed anew"),
+        (HOME, LegReply::SecondaryLost(SubclusterNumber(AWAY)), "it was lost"),
     ] {
         let mut world = World::new(0, 1);
         let container = world.allocate(0, Some(1)).granted[0].container;
@@ -188,4 +189,43 @@ fn warnings_from_all_legs_are_merged_and_only_a_new_one_ends_a_long_poll() {
     assert_eq!(world.poll().preempted, std::slice::from_ref(&home));
     world.change(HOME, |it| it.end(home.container));
     assert_eq!(world.poll().preempted, []);
+}
+
+#[test]
+fn a_master_that_resends_everything_after_a_failover_gets_no_more_than_it_asked_for() {
+    let mut world = World::new(0, 0);
+    world.ask([Ask::new(KEY, 10)]);
+    let link = world.at(AWAY).link.unwrap();
+    world.ledger.handle(world.now, Input::LinkDown(link));
+    world.ask([Ask::new(KEY, 10)]);
+    assert_eq!(world.totals(), [5, 5]);
+    [HOME, AWAY].into_iter().for_each(|number| world.change(number, |it| it.free = 8));
+    assert_eq!((world.poll().granted.len(), world.outstanding()), (10, vec![0, 0]));
+}
+
+#[test]
+fn the_asks_of_a_leg_that_never_opens_go_to_another_subcluster() {
+    let mut world = World::new(2, 8);
+    world.at(AWAY).is_unreachable = true;
+    assert!(world.ask([Ask::new(KEY, 2)]).granted.is_empty());
+    world.pass(seconds(3));
+    assert_eq!(sources(&world.poll()), [HOME, HOME]);
+}
+
+#[test]
+fn a_merged_reply_has_every_field_that_one_resource_managers_has() {
+    let mut world = World::new(1, 3);
+    world.change_terms(|terms| terms.priority = 7);
+    let first = world.ask([Ask::new(KEY, 3)]);
+    assert_eq!((sources(&first), first.node_tokens.len()), (vec![HOME, AWAY, AWAY], 2));
+    assert_eq!((first.response_id, first.priority, first.nodes, &first.headroom), (1, 7, 2, &SIZE));
+
+    let [home, away, warned] = [0, 1, 2].map(|index| first.granted[index].container);
+    world.change(HOME, |it| it.end(home));
+    world.change(AWAY, |it| {
+        it.end(away);
+        it.preempted = vec![Preempted { container: warned, priority: 0, size: SIZE }];
+    });
+    let second = world.poll();
+    assert_eq!((second.ended.len(), second.preempted.len(), second.priority, second.nodes), (2, 1, 7, 2));
 }

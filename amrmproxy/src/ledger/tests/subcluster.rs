@@ -19,6 +19,8 @@ pub(super) struct Subcluster {
     /// The most that the application's limits let it take, which only the leg's own load shows.
     pub(super) limit: Option<u64>,
     pub(super) other_places: Vec<Place>,
+    /// Each stream to it breaks before it opens.
+    pub(super) is_unreachable: bool,
     /// It neither grants nor speaks.
     pub(super) is_mute: bool,
     /// It grants, but sends no more events than this.

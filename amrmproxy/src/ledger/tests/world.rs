@@ -241,6 +241,9 @@ impl World {
         match output {
             Output::Journal(record) => self.records.push(record),
             Output::Answer(_, answer) => self.answers.push(answer),
+            Output::Connect { link, .. } if self.at(number(link)).is_unreachable => {
+                self.ledger.handle(self.now, Input::LinkDown(link))
+            }
             Output::Connect { link, first, .. } => self.open(number(link), link, &first),
             Output::Send(link, LegRequest::Update(update)) => self.update(number(link), update),
             Output::Send(link, LegRequest::Locate(places)) => self.locate(number(link), places),

@@ -7,6 +7,7 @@ mod forecast;
 mod merge;
 mod planning;
 mod queues;
+mod routing;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

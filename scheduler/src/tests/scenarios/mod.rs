@@ -1,5 +1,6 @@
 mod capacity;
 mod fair;
+mod federation;
 mod gangs;
 mod health;
 mod labels;

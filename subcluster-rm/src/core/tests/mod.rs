@@ -22,6 +22,7 @@ use super::*;
 mod attempts;
 mod drains;
 mod failover;
+mod federation;
 mod health;
 mod scheduling;
 mod unmanaged;
