@@ -1,11 +1,13 @@
 """Fixtures and options of the chaos tests. Start them with ./run."""
 
 import socket
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
 
+from harness.federation import Federation, Layout
 from harness.network import Network
 
 
@@ -38,3 +40,18 @@ def network() -> Iterator[Network]:
         pytest.exit("these tests change the network that they are in; start them with tests/chaos/run", 2)
     with Network() as network:
         yield network
+
+
+@pytest.fixture
+def federation_of(network: Network) -> Callable[[Layout], Federation]:
+    """Starts one with no load, for a test that ends its jobs in ways that a trial would not allow."""
+
+    def start(layout: Layout) -> Federation:
+        folder = Path(tempfile.mkdtemp(dir="/run"))
+        # PostgreSQL may run as another user.
+        folder.chmod(0o755)
+        federation = Federation(network, folder, layout)
+        federation.start()
+        return federation
+
+    return start

@@ -10,11 +10,11 @@ from harness.history import Digest, History, Job, Launch, Node, Record, Report, 
 
 
 def sound() -> History:
-    """One job of three tasks, two of which fill the node `near` and their queue there."""
+    """One job of three tasks, which fill their queue. Two of them fill the node `near`."""
     tasks = [(0, "c2", "near"), (1, "c3", "near"), (2, "c4", "far")]
     return History(
         nodes={"near": Node("sc1", Size(1024, 2)), "far": Node("sc2", Size(1024, 2))},
-        queue_limits={"capped": Size(1024, 2)},
+        queue_limits={"capped": Size(1536, 3)},
         members={"rm1": "sc1", "rm2": "sc1", "rm3": "sc2"},
         jobs=[Job("job", 3, Size(512, 1), "capped", "app1"), Job("unheard", 1, Size(1, 1))],
         records=[Record(event, "job", *task) for event in ("start", "end") for task in tasks],
@@ -85,7 +85,7 @@ DOCTORS: dict[str, dict[str, Doctor]] = {
         "memory": lambda it: shrink(it, Size(1023, 2)),
         "vcores": lambda it: shrink(it, Size(1024, 1)),
     },
-    "queues_within_limit": {"vcores": lambda it: it.queue_limits.update(capped=Size(1024, 1))},
+    "queues_within_limit": {"only in sum": lambda it: it.queue_limits.update(capped=Size(1536, 2))},
     "nothing_remains": {"a file": lambda it: it.leftovers.append("near has the file c1")},
     "replicas_agree": {
         "two members": lambda it: it.digests.insert(0, Digest("sc1", "rm2", 5, "odd")),

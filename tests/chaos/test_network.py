@@ -1,7 +1,8 @@
-"""The cuts are real, silent and, if so asked, one-way."""
+"""The cuts are real, silent and, if so asked, one-way. So are the delays."""
 
 import subprocess
 import sys
+import time
 
 from harness.network import Host, Network
 
@@ -59,3 +60,12 @@ def test_a_cut_drops_one_direction_of_one_link_until_every_overlapping_cut_is_me
 
     one.send(two, "after")
     assert two.receive() == "after"
+
+
+def test_a_delay_holds_packets_back_and_loses_none(network: Network) -> None:
+    near, far = (Peer(network.add_host(name)) for name in ("near", "far"))
+    with network.delayed([(near.host, far.host)], 0.2):
+        sent = time.monotonic()
+        near.send(far, "late")
+        assert far.receive() == "late"
+        assert time.monotonic() - sent >= 0.2

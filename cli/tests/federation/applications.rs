@@ -117,3 +117,24 @@ fn json_keeps_its_shape() {
     sandbox.write("go", "");
     assert_eq!(sandbox.json(&format!("app wait {id}"))["final_status"], "SUCCEEDED");
 }
+
+#[test]
+fn users_who_have_gone_idle_cost_a_router_no_threads_and_no_files() {
+    let sandbox = Sandbox::up("--subclusters 1 --nodes 0");
+    let router = sandbox.daemon("router1");
+    let held = || {
+        ["task", "fd"].map(|what| std::fs::read_dir(format!("/proc/{}/{what}", router.pid)).unwrap().count())
+    };
+    let call_as = |users: std::ops::Range<u32>| {
+        crate::sdk::within_limit(async {
+            for user in users.map(|number| format!("user{number}").parse().unwrap()) {
+                let client = steelwool_client::Client::connect(&[&router.web], user).await.unwrap();
+                client.list(Default::default()).await.unwrap();
+            }
+        });
+    };
+    call_as(0..5);
+    let before = held();
+    call_as(5..205);
+    until("it is as small as before", || held().iter().zip(before).all(|(now, before)| *now <= before + 10));
+}

@@ -180,6 +180,11 @@ fn the_next_attempt_inherits_running_containers_in_both_subclusters() {
         let status = sandbox.run(&format!("yarn container -status {}", held.first().unwrap())).succeeds();
         assert!(status.contains("\tState : RUNNING\n"), "{status}");
 
+        second.ask(KEY, 2);
+        let more = grants(&mut second, 2).await;
+        assert_eq!(subclusters(&ids(&more)), 2, "its own grants can be started, in the old legs too");
+        start(&sandbox, &mut second, &more, &task(&sandbox)).await;
+
         // The first and the last are in different subclusters.
         let stopped = [*held.first().unwrap(), *held.last().unwrap()];
         stopped.into_iter().for_each(|container| second.stop(container));
@@ -297,5 +302,22 @@ fn signals_reach_containers_in_both_subclusters() {
             let end = ends(&mut master, 1).await.remove(0);
             assert_eq!((end.container, end.status), (grant.container, ExitStatus(status)));
         }
+    });
+}
+
+#[test]
+fn containers_of_one_sequence_number_differ_by_the_number_that_the_store_gave_their_subcluster() {
+    let sandbox = Sandbox::up("--nodes 1");
+    within_limit(async {
+        let client = connect(&sandbox).await;
+        let id = submit(&client, &ApplicationSpec::unmanaged("outside")).await;
+        let mut master = Master::register_unmanaged(&client, id, Registration::default()).await.unwrap();
+        master.ask(KEY, 2);
+        let held = ids(&grants(&mut master, 2).await);
+        let members = client.subclusters().await.unwrap().members;
+        assert_eq!(
+            held,
+            members.iter().map(|it| ContainerId::new(id.attempt(1), it.member.number, 2)).collect()
+        );
     });
 }

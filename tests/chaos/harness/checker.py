@@ -97,10 +97,9 @@ def nodes_within_size(history: History) -> Iterator[str]:
 
 
 def queues_within_limit(history: History) -> Iterator[str]:
-    places = peaks(history, lambda job, record: (job.queue, history.nodes[record.node].subcluster))
-    for (queue, subcluster), peak in places.items():
+    for queue, peak in peaks(history, lambda job, _: job.queue).items():
         if not peak.fits(history.queue_limits.get(queue, peak)):
-            yield f"queue {queue} ran {peak} in {subcluster}, and may have {history.queue_limits[queue]}"
+            yield f"queue {queue} ran {peak} at once, and may have {history.queue_limits[queue]}"
 
 
 def nothing_remains(history: History) -> Iterator[str]:

@@ -1,8 +1,9 @@
-"""Two Routers, two subclusters of three ResourceManagers and two nodes, and PostgreSQL."""
+"""Routers, subclusters and PostgreSQL, each daemon on a host of its own."""
 
 import json
 import os
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,20 @@ from .waiting import PATIENCE_SECONDS, Stalled, wait_for
 
 SUBCLUSTERS = ("sc1", "sc2")
 NODE_SIZE = Size(memory_mib=2048, vcores=4)
-# In each subcluster.
+# Over the whole federation.
 QUEUE_LIMITS = {"capped": Size(memory_mib=2048, vcores=3)}
+
+
+@dataclass(frozen=True)
+class Layout:
+    routers: int = 2
+    subclusters: tuple[str, ...] = SUBCLUSTERS
+    # These two count in each subcluster.
+    members: int = 3
+    nodes: int = 2
+
+
+USUAL = Layout()
 
 
 def raft_address(member: Daemon) -> str:
@@ -23,16 +36,25 @@ def raft_address(member: Daemon) -> str:
 
 
 class Federation:
-    def __init__(self, network: Network, folder: Path) -> None:
+    def __init__(self, network: Network, folder: Path, layout: Layout = USUAL) -> None:
+        self.subclusters = layout.subclusters
         self.network = network
         self.folder = folder
         self._program = Path(os.environ["STEELWOOL_BIN"])
         assert self._program.is_file(), f"{self._program} is missing; run `cargo build`, or set STEELWOOL_BIN"
         self.client = network.add_host("client")
         self.database = Postgres(network.add_host("database"), folder / "database")
-        self.routers = [self._add("router", f"router{n}") for n in (1, 2)]
-        self.members = [self._add("rm", f"{name}-rm{n}", name) for name in SUBCLUSTERS for n in (1, 2, 3)]
-        self.nodes = [self._add("nm", f"{name}-nm{n}", name) for name in SUBCLUSTERS for n in (1, 2)]
+        self.routers = [self._add("router", f"router{n}") for n in range(1, layout.routers + 1)]
+        self.members = [
+            self._add("rm", f"{name}-rm{n}", name)
+            for name in self.subclusters
+            for n in range(1, layout.members + 1)
+        ]
+        self.nodes = [
+            self._add("nm", f"{name}-nm{n}", name)
+            for name in self.subclusters
+            for n in range(1, layout.nodes + 1)
+        ]
         self.retired: list[Daemon] = []
 
     @property
@@ -68,20 +90,26 @@ class Federation:
         self.members.remove(member)
         self.retired.append(member)
 
-    def cli(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        """Runs `steelwool` on the client's host."""
+    def start_cli(self, *arguments: str | Path) -> subprocess.Popen[str]:
+        """Starts `steelwool` on the client's host."""
         routers = ",".join(router.address for router in self.routers)
-        try:
-            return subprocess.run(
-                self.client.command(self._program, *arguments),
-                env=ENVIRONMENT | {"STEELWOOL_ROUTER": routers},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                timeout=PATIENCE_SECONDS,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise Stalled(f"`steelwool {arguments[0]}` hung for {PATIENCE_SECONDS} s") from error
+        return subprocess.Popen(
+            self.client.command(self._program, *arguments),
+            env=ENVIRONMENT | {"STEELWOOL_ROUTER": routers},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def cli(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        with self.start_cli(*arguments) as process:
+            try:
+                output, errors = process.communicate(timeout=PATIENCE_SECONDS)
+            except subprocess.TimeoutExpired as error:
+                process.kill()
+                raise Stalled(f"`steelwool {arguments[0]}` hung for {PATIENCE_SECONDS} s") from error
+        return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
     def insist(self, *arguments: str | Path) -> str:
         """Repeats a command until it succeeds, since a busy machine can cause an election at any time."""

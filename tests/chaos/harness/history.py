@@ -74,7 +74,7 @@ class Digest:
 @dataclass
 class History:
     nodes: dict[str, Node] = field(default_factory=dict)
-    # In each subcluster.
+    # Over the whole federation.
     queue_limits: dict[str, Size] = field(default_factory=dict)
     # The subcluster of each ResourceManager that is a member at the end.
     members: dict[str, str] = field(default_factory=dict)

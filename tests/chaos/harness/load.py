@@ -17,6 +17,8 @@ USERS = 4
 POLL_SECONDS = 0.4
 # Together these ask for more than there is, and either resource may be the one that runs out.
 SIZES = (Size(128, 1), Size(256, 2), Size(768, 1))
+# It takes no vcores, which leaves room for the users.
+SMALL = Size(64, 0)
 # Makes the Raft logs grow, so that even a short run has snapshots.
 BALLAST = "BALLAST=" + "x" * 50_000
 
@@ -51,17 +53,21 @@ class Load:
         self._users = [pool.submit(self._use, user) for user in range(USERS)]
         pool.shutdown(wait=False)
 
-    def hold(self, tasks: int) -> HeldJob:
-        """Returns once all of its tasks run. They take no vcores, which leaves room for the users."""
+    def hold(self, tasks: int, *options: str, size: Size = SMALL, started: int | None = None) -> HeldJob:
+        """Returns once `started` of its tasks run, or all."""
 
         def submit() -> HeldJob | None:
-            job = Job(f"held{len(self._held) + 1}", tasks, Size(64, 0))
+            job = Job(f"held{len(self._held) + 1}", tasks, size)
             gate = self._federation.folder / f"{job.name}.gate"
             self._held.append(HeldJob(job, gate))
-            return self._held[-1] if self._submit(job, [], ["flock", "--shared", str(gate), "true"]) else None
+            return (
+                self._held[-1]
+                if self._submit(job, [*options], ["flock", "--shared", str(gate), "true"])
+                else None
+            )
 
         held = wait_for("a job to be taken", submit)
-        wait_for("its tasks to start", lambda: len(self.records(held.job, "start")) >= tasks)
+        wait_for("its tasks to start", lambda: len(self.records(held.job, "start")) >= (started or tasks))
         return held
 
     def await_progress(self, turns: int = 1) -> None:

@@ -1,4 +1,4 @@
-"""Hosts, each a network namespace, joined through a hub that can drop their packets.
+"""Hosts, each a network namespace, joined through a hub that can drop or delay their packets.
 
 The hub is the namespace that ./run made. It routes between the hosts, and can itself always reach them.
 """
@@ -7,8 +7,9 @@ import itertools
 import os
 import signal
 import subprocess
-from collections.abc import Iterable
-from contextlib import suppress
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -103,3 +104,19 @@ class Network:
 
     def mend(self, cut: int) -> None:
         _ip(f"rule delete {rule}" for rule in self._cuts.pop(cut))
+
+    @contextmanager
+    def delayed(self, links: Iterable[tuple[Host, Host]], seconds: float) -> Iterator[None]:
+        """Delays what the first of each pair sends to the second. A cut still drops it."""
+        command = [sys.executable, str(Path(__file__).with_name("delay_line.py")), "delay", str(seconds)]
+        # What comes back out of the line has another `iif`, and so takes the usual route.
+        rules = [f"iif {a.name} to {b.address} priority 31000 table 100" for a, b in links]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as line:
+            try:
+                assert line.stdout and line.stdout.readline() == "ready\n", "there is no usable /dev/net/tun"
+                _ip(["link set dev delay txqueuelen 10000 up", "route add default dev delay table 100"])
+                _ip(f"rule add {rule}" for rule in rules)
+                yield
+                _ip(f"rule delete {rule}" for rule in rules)
+            finally:
+                line.kill()

@@ -62,6 +62,10 @@ class Postgres(Daemon):
             "PostgreSQL to be reaped", lambda: not any(Path(f"/proc/{pid}").exists() for pid in children)
         )
 
+    def stop(self) -> None:
+        # TERM would wait for the Routers to hang up.
+        self._end(signal.SIGINT, 0)
+
     def pause(self) -> None:
         super().pause()
         self.host.signal_all(signal.SIGSTOP)

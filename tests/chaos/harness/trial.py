@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import evidence
 from .checker import check, peaks
-from .federation import NODE_SIZE, QUEUE_LIMITS, SUBCLUSTERS, Federation
+from .federation import NODE_SIZE, QUEUE_LIMITS, USUAL, Federation, Layout
 from .history import History, Node
 from .load import Load
 from .network import Network
@@ -24,8 +24,8 @@ SHOWN = 10
 
 
 class Trial:
-    def __init__(self, network: Network, folder: Path, seed: int) -> None:
-        self.federation = Federation(network, folder)
+    def __init__(self, network: Network, folder: Path, seed: int, layout: Layout) -> None:
+        self.federation = Federation(network, folder, layout)
         nodes = {node.id: Node(node.subcluster, NODE_SIZE) for node in self.federation.nodes}
         self.history = History(nodes, QUEUE_LIMITS)
         self.load = Load(self.federation, self.history, seed)
@@ -89,7 +89,7 @@ class Trial:
                     self.history.digests.append(digest)
 
     def _have_converged(self) -> bool:
-        for subcluster in SUBCLUSTERS:
+        for subcluster in self.federation.subclusters:
             digests = [evidence.digest(it, timeout=10) for it in self.federation.members_of(subcluster)]
             self.history.digests += filter(None, digests)
             if None in digests:
@@ -115,7 +115,7 @@ def summary(history: History) -> str:
     full = sum(1 for it in peaks(history, lambda _, it: it.node).values() if it.vcores == NODE_SIZE.vcores)
     reigns = sum(log.count(": leading ") for log in history.logs.values())
     return (
-        f"{acknowledged} jobs acknowledged and {len(history.jobs) - acknowledged} not, {spanning} in both "
+        f"{acknowledged} jobs acknowledged and {len(history.jobs) - acknowledged} not, {spanning} in several "
         f"subclusters; {tasks} tasks; {full} of {len(history.nodes)} nodes seen full; {reigns} reigns; "
         f"members compared at {sum(1 for count in seen.values() if count > 1)} indexes"
     )
@@ -134,12 +134,12 @@ def _keep_logs(folder: Path, name: str) -> Path:
 
 
 @contextmanager
-def checked(name: str, network: Network, seed: int) -> Iterator[Trial]:
+def checked(name: str, network: Network, seed: int, layout: Layout = USUAL) -> Iterator[Trial]:
     """The `with` block is the scenario. It must undo its own faults."""
     folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir="/run"))
     # PostgreSQL may run as another user.
     folder.chmod(0o755)
-    trial = Trial(network, folder, seed)
+    trial = Trial(network, folder, seed, layout)
     try:
         trial.begin()
         try:
