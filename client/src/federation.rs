@@ -1,6 +1,7 @@
 //! Subclusters, policies, global shares and accounts.
 
 use steelwool_model::accounts::{UsageQuery, UsageReport};
+use steelwool_model::bursting::BurstReport;
 use steelwool_model::routing::{Policies, PolicyChange, SubclusterChange, SubclusterReport, Whereabouts};
 use steelwool_model::shares::SharesReport;
 use steelwool_model::{ApplicationId, Result, SubclusterName};
@@ -56,6 +57,11 @@ impl Client {
     /// Resource-seconds, with those of the containers that still run.
     pub async fn usage(&self, query: &UsageQuery) -> Result<UsageReport> {
         self.call_federation(|router| async move { router.accounts(query.clone()).await }).await
+    }
+
+    /// The machines, spending and recent decisions of each elastic subcluster, in order of name.
+    pub async fn bursts(&self) -> Result<Vec<BurstReport>> {
+        self.call_federation(|router| async move { router.bursts().await }).await
     }
 
     async fn call_federation<T, F>(&self, call: impl Fn(FederationClient) -> F) -> Result<T>

@@ -1,13 +1,21 @@
-//! The lease on the duties that need one owner, and the shares that its holder works out.
+//! The lease on the duties that need one owner, and the shares and fleets that its holder keeps.
 
-use steelwool_model::Result;
+use std::collections::BTreeMap;
+
+use steelwool_model::bursting::Fleet;
 use steelwool_model::shares::Shares;
 use steelwool_model::stored::Format;
+use steelwool_model::{Result, SubclusterName};
 
 use crate::Store;
 use crate::database::{Statement, only};
 
 const SHARES: Format = Format { name: "the stored shares", version: 1 };
+
+const FLEET: Format = Format { name: "a stored fleet", version: 1 };
+
+/// Each with its version.
+pub type Fleets = BTreeMap<SubclusterName, (u64, Fleet)>;
 
 /// It has no expiry, since clocks disagree. Whoever has seen it stand still for long enough may take it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -36,6 +44,31 @@ impl Store {
             "UPDATE lease SET renewals = renewals + 1 WHERE fence = $1 AND holder = $2 RETURNING fence",
         );
         Ok(!self.database.write(&renew.bind(fence).bind(holder)).await?.is_empty())
+    }
+
+    pub async fn fleets(&self) -> Result<Fleets> {
+        let rows =
+            self.database.read(&Statement::new("SELECT subcluster, version, fleet FROM fleets")).await?;
+        rows.iter()
+            .map(|row| Ok((row.parse("subcluster")?, (row.number("version")?, row.record("fleet", FLEET)?))))
+            .collect()
+    }
+
+    /// Stores the version after `expected`, which is 0 for a new fleet. False if that or the lease has moved on.
+    pub async fn replace_fleet(
+        &self,
+        fence: u64,
+        name: &SubclusterName,
+        expected: u64,
+        fleet: &Fleet,
+    ) -> Result<bool> {
+        let replace = Statement::new(
+            "INSERT INTO fleets SELECT $1, $2 + 1, $3 FROM lease WHERE fence = $4
+             ON CONFLICT (subcluster) DO UPDATE SET version = $2 + 1, fleet = $3 WHERE fleets.version = $2
+             RETURNING version",
+        );
+        let replace = replace.bind(name.as_str()).bind(expected).bind(FLEET.encode(fleet)).bind(fence);
+        Ok(!self.database.write(&replace).await?.is_empty())
     }
 
     pub async fn shares(&self) -> Result<Shares> {

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use steelwool_model::{Result, Timestamp};
 
 use crate::database::{Database, Statement, only};
-pub use crate::duties::Lease;
+pub use crate::duties::{Fleets, Lease};
 pub use crate::listing::{Census, Listed};
 pub use crate::mending::Placing;
 pub use crate::row::{ApplicationRow, Stage, Transition};

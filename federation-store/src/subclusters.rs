@@ -19,6 +19,8 @@ pub struct Roster {
     pub queues_version: u64,
     /// The same for [`Store::shares`].
     pub shares_round: u64,
+    /// Changes whenever [`Store::fleets`] does.
+    pub fleets_version: u64,
     pub lease: Lease,
     /// In order of number.
     pub members: Vec<RosterEntry>,
@@ -50,6 +52,7 @@ impl Store {
         let select = Statement::new(
             "SELECT roster_version, COALESCE((SELECT version FROM queue_tree), 0) AS queues_version,
                     (SELECT round FROM shares) AS shares_round, holder, fence, renewals,
+                    (SELECT CAST(COALESCE(SUM(version), 0) AS BIGINT) FROM fleets) AS fleets_version,
                     number, beats, beat_at, summary
              FROM federation CROSS JOIN lease LEFT JOIN subclusters ON replaced = 0 ORDER BY number",
         );
@@ -58,6 +61,7 @@ impl Store {
             roster.version = row.number("roster_version")?;
             roster.queues_version = row.number("queues_version")?;
             roster.shares_round = row.number("shares_round")?;
+            roster.fleets_version = row.number("fleets_version")?;
             roster.lease = Lease {
                 holder: row.parse("holder")?,
                 fence: row.number("fence")?,

@@ -54,6 +54,13 @@ CREATE TABLE shares (
 );
 INSERT INTO shares VALUES (1, 0, NULL);
 
+-- One row for each elastic subcluster. It is written before each call to its provider.
+CREATE TABLE fleets (
+    subcluster TEXT   PRIMARY KEY,
+    version    BIGINT NOT NULL,
+    fleet      BYTEA  NOT NULL
+);
+
 -- Each forming's totals, which only grow. They outlast the applications.
 CREATE TABLE accounts (
     day             BIGINT NOT NULL, -- since 1970, in UTC

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use chrono::{DateTime, Datelike};
 use serde::{Deserialize, Serialize};
 
 use crate::{QueuePath, ResourceName, SubclusterName, SubclusterNumber, Timestamp, UserName};
@@ -25,6 +26,12 @@ impl Day {
 
     pub fn end(self) -> Timestamp {
         Timestamp(self.start().0 + Self::MILLIS)
+    }
+
+    #[must_use]
+    pub fn first_of_month(self) -> Self {
+        let time = DateTime::from_timestamp_millis(self.start().0.cast_signed()).unwrap_or_default();
+        self.minus(time.day0())
     }
 
     #[must_use]

@@ -27,6 +27,7 @@ mod waiting;
 
 pub mod accounts;
 pub mod backup;
+pub mod bursting;
 pub mod leg;
 pub mod membership;
 pub mod node_stream;

@@ -18,6 +18,8 @@ pub struct NodeInfo {
     pub rack: String,
     /// As it declares. In a [`NodeReport`], the one in force, which an operator may have set.
     pub label: Option<Label>,
+    /// Whether it may be taken away at short notice. ApplicationMasters stay off it.
+    pub spot: bool,
 }
 
 impl NodeInfo {

@@ -45,6 +45,11 @@ impl QueuePath {
         Self(format!("{self}.{name}").into())
     }
 
+    /// Whether `other` is this queue or beneath it.
+    pub fn contains(&self, other: &Self) -> bool {
+        other.0.strip_prefix(self.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
     /// The last part of the path.
     pub fn short_name(&self) -> &str {
         self.0.rsplit('.').next().unwrap_or(ROOT)

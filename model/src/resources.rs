@@ -35,6 +35,12 @@ impl ResourceName {
         &NAME
     }
 
+    /// In accounts, what rented machines cost. Its "seconds" are millionths of the currency.
+    pub fn cost() -> &'static Self {
+        static NAME: LazyLock<ResourceName> = LazyLock::new(|| ResourceName("steelwool/cost".into()));
+        &NAME
+    }
+
     /// Also takes the short forms that people write: `memory`, `gpu` and `fpga`.
     pub fn from_short(text: &str) -> Result<Self> {
         match text {

@@ -103,6 +103,11 @@ pub enum Blocker {
     },
     /// A Router could not ask the subcluster.
     SubclusterSilent,
+    /// What an elastic subcluster is doing about the application's other waits. `holdup` names what keeps it from growing.
+    Renting {
+        holdup: Option<String>,
+        state: String,
+    },
     /// A reason that only a newer build knows, in its words.
     Other(String),
 }
@@ -164,6 +169,9 @@ impl fmt::Display for Wait {
         match self.blocker {
             // Nothing is known of what waits there.
             Blocker::SubclusterSilent => write!(f, "subcluster {} does not answer", self.subcluster)?,
+            Blocker::Renting { .. } => {
+                write!(f, "in the elastic subcluster {}, {}", self.subcluster, self.blocker)?
+            }
             _ => write!(f, "waiting in {} for {}: {}", self.subcluster, self.subject(), self.reason())?,
         }
         self.blocker.remedy().map_or(Ok(()), |remedy| write!(f, "; {remedy}"))
@@ -251,7 +259,7 @@ impl fmt::Display for Blocker {
                 write!(f, "they start together, and the nodes could hold only {room}")
             }
             Self::SubclusterSilent => write!(f, "the subcluster does not answer"),
-            Self::Other(reason) => f.write_str(reason),
+            Self::Renting { state: reason, .. } | Self::Other(reason) => f.write_str(reason),
         }
     }
 }
@@ -285,7 +293,11 @@ impl Blocker {
             Self::Locality { relaxes_in: None } => "wait for room there, or allow more nodes",
             Self::GangTooLarge { .. } => "make the gang smaller, or add nodes",
             Self::SubclusterSilent => "check its ResourceManagers",
-            Self::Nothing
+            Self::Renting { holdup: Some(_), .. } => {
+                "wait for owned room, or see `steelwool federationadmin burst status`"
+            }
+            Self::Renting { holdup: None, .. }
+            | Self::Nothing
             | Self::Locality { .. }
             | Self::Reserved { .. }
             | Self::Preempting { .. }

@@ -9,7 +9,9 @@ use steelwool_daemon::{Daemon, DaemonError, Requests, ServerConfig, bind};
 use steelwool_model::{NodeId, NodeInfo, ResourceName};
 use steelwool_protocol::leader::{LeaderFinder, LeaderFinders};
 use steelwool_protocol::tokens::NodeKey;
-use steelwool_protocol::{Routes, container_service, ipc, master_service, node_log_service};
+use steelwool_protocol::{
+    Routes, container_service, departure_service, ipc, master_service, node_log_service,
+};
 use steelwool_storage::{LogArchive, Storage};
 use steelwool_supervisor::Supervisor;
 use tokio::sync::{Notify, Semaphore, broadcast, watch};
@@ -97,6 +99,7 @@ async fn assemble(config: &Config, daemon: Daemon) -> Result<(Driver, Inbox), Da
         capacity,
         rack,
         label: config.label.clone(),
+        spot: config.spot,
     };
     let (handle, inbox) = Handle::new();
     let shared = Arc::new(share(config, &info, identity, daemon, folders, handle)?);
@@ -194,8 +197,10 @@ fn serve(shared: Arc<Shared>, listener: TcpListener, pages: axum::Router) {
         .containers(containers.clone())
         .master(masters.clone())
         .metered(move |method, succeeded, code, took| requests.record(method, succeeded, code, took));
+    let routers = Arc::new(ForRouters(Arc::clone(&shared)));
     let grpc = Routes::new(container_service::server(containers))
-        .add_service(node_log_service::server(Arc::new(ForRouters(Arc::clone(&shared)))))
+        .add_service(node_log_service::server(routers.clone()))
+        .add_service(departure_service::server(routers))
         .add_service(master_service::server(masters));
     let routes = Routes::from(grpc.into_axum_router().merge(pages));
     daemon.serve_with(listener, routes, ipc::PREAMBLE, move |stream| {

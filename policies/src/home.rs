@@ -48,7 +48,13 @@ impl Needs {
     /// Whether the policies allow it, and a node there could hold the master once it has room.
     pub fn are_met_by(&self, member: &Member, load: &Load) -> bool {
         self.route.bar_to_home(&member.name).is_none()
-            && self.master.as_ref().is_none_or(|size| self.room_in(load).largest_nodes.can_hold(size))
+            && self.master.as_ref().is_none_or(|size| {
+                self.room_in(load).largest_nodes.can_hold(size)
+                    || self
+                        .route
+                        .shapes(&member.name)
+                        .any(|it| it.suits(size, self.master_label.as_ref(), true))
+            })
     }
 
     /// Whether they are met, and its nodes have room for the master now.
@@ -100,6 +106,8 @@ pub fn choose_home(
         cost: route.profile(&one.member.name).cost,
     });
     let mut able: Vec<_> = able.collect();
+    // If the owned ones are full, it is moved once it has waited.
+    prefer(&mut able, |one| !route.is_elastic(&one.member.name));
     // An application that was accepted before its queue began to reject them still needs a home.
     let is_by_load = matches!(route.home_policy(), HomePolicy::Load | HomePolicy::Reject);
     if is_by_load && let Some(roomiest) = roomiest(&able, &size) {

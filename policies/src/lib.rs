@@ -1,6 +1,8 @@
 //! Placing an application in a queue, choosing its home, splitting asks over subclusters, and dividing the queues'
 //! shares among them. Every function is pure and deterministic.
 
+pub mod bursting;
+
 mod access;
 mod draw;
 mod home;
@@ -17,7 +19,7 @@ pub use home::{HomeCandidate, Needs, choose_home};
 pub use placing::{check_expiry, check_tasks, move_target, place};
 pub use preview::{Preview, Prospect, preview};
 pub use route::{Bar, Route};
-pub use shares::{Participant, describe_shares, next_shares};
+pub use shares::{Participant, absolute_room, describe_shares, next_shares};
 pub use split::{Headroom, split};
 
 #[cfg(test)]

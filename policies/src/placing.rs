@@ -126,7 +126,14 @@ fn open_leaf<'a>(config: &'a QueueConfig, caller: &Caller, queue: &QueuePath) ->
 /// A label exists once an operator has added it or a node has declared it.
 fn check_exists(tree: &QueueTree, federation: &Federation, label: &Label) -> Result<()> {
     let declared = federation.members.iter().flat_map(|view| view.load.labelled.keys());
-    let known: BTreeSet<_> = tree.labels.exclusive.keys().chain(declared).collect();
+    let shapes = tree.routing.policies.elastic().flat_map(|(_, it)| &it.shapes);
+    let known: BTreeSet<_> = tree
+        .labels
+        .exclusive
+        .keys()
+        .chain(declared)
+        .chain(shapes.filter_map(|it| it.label.as_ref()))
+        .collect();
     // Before any node has reported there is no evidence.
     if known.contains(label) || federation.largest_nodes().is_empty() {
         return Ok(());
@@ -151,8 +158,11 @@ fn granted(
     terms.check_size(what, asked)?;
     let size = terms.sizing.granted(asked);
     let open = federation.members.iter().filter(|view| route.binding_bar(&view.member.name).is_none());
+    let rentable =
+        open.clone().flat_map(|view| route.shapes(&view.member.name)).filter(|it| it.label.as_ref() == label);
     let rooms: Vec<_> = open.map(|view| view.load.open_to(label)).collect();
-    let nodes: NodeShapes = rooms.iter().flat_map(|room| room.largest_nodes.iter()).collect();
+    let nodes: NodeShapes =
+        rooms.iter().flat_map(|room| room.largest_nodes.iter()).chain(rentable.map(|it| &it.size)).collect();
     if nodes.can_hold(&terms.sizing.counted(&size)) {
         return Ok(size);
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use steelwool_model::bursting::Shape;
 use steelwool_model::membership::Member;
 use steelwool_model::routing::{
     Berth, Confinement, Division, HomePolicy, Profile, Reach, Routing, Settings, SplitPolicy, Weights,
@@ -31,14 +32,16 @@ pub enum Bar {
     QueueConfined,
     ApplicationConfined,
     LacksQueue,
+    NotOptedIn,
     Drained,
+    OverBudget,
     NoWeight,
 }
 
 impl Bar {
     /// Whether it holds even if the application can go nowhere else.
     pub fn is_binding(self) -> bool {
-        matches!(self, Self::QueueConfined | Self::ApplicationConfined | Self::LacksQueue)
+        matches!(self, Self::QueueConfined | Self::ApplicationConfined | Self::LacksQueue | Self::NotOptedIn)
     }
 }
 
@@ -48,6 +51,8 @@ impl fmt::Display for Bar {
             Self::QueueConfined => "the queue is confined to others",
             Self::ApplicationConfined => "the application's tags name others",
             Self::LacksQueue => "its own tree lacks the queue",
+            Self::NotOptedIn => "it is elastic, and the queue does not burst",
+            Self::OverBudget => "it is elastic, and the queue's budget is used up",
             Self::Drained => "it is drained",
             Self::NoWeight => "its weight is 0",
         })
@@ -91,7 +96,9 @@ impl Route {
             headroom_alpha: layers.iter().find_map(|it| it.headroom_alpha),
             cross_sites: layers.iter().find_map(|it| it.cross_sites),
             move_waiting: layers.iter().find_map(|it| it.move_waiting),
+            burst: layers.iter().find_map(|it| it.burst),
             restart: layers.iter().find_map(|it| it.restart),
+            burst_budget: None,
             confinement: Confinement::default(),
         };
         Self {
@@ -124,11 +131,11 @@ impl Route {
         self.routing.policies.profile(name)
     }
 
-    /// Weights steer, so they do not keep out an application that names its subclusters.
+    /// Weights steer, so they keep an application out of neither the subclusters that it names nor those it bursts into.
     pub(crate) fn home_weight(&self, name: &SubclusterName) -> u32 {
         let is_weighted = !matches!(self.home_policy(), HomePolicy::Uniform | HomePolicy::Hash);
         whole_weight(self.settings.home_weights.as_ref().filter(|_| is_weighted), name)
-            .max(self.is_named(name).into())
+            .max((self.is_named(name) || self.is_elastic(name)).into())
     }
 
     fn is_named(&self, name: &SubclusterName) -> bool {
@@ -144,22 +151,43 @@ impl Route {
             || !(self.subclusters.is_empty() || self.is_named(name))
         {
             Some(Bar::ApplicationConfined)
+        } else if profile.elastic.is_some() && self.settings.burst != Some(true) {
+            Some(Bar::NotOptedIn)
         } else {
             let own = self.routing.own_queues.get(name);
             own.is_some_and(|config| config.lineage(&self.queue).is_none()).then_some(Bar::LacksQueue)
         }
     }
 
-    fn is_drained(&self, name: &SubclusterName) -> bool {
-        self.routing.intents.contains_key(name) && !self.is_named(name)
+    /// Why it takes nothing new of the application that could go elsewhere.
+    fn passing_bar(&self, name: &SubclusterName) -> Option<Bar> {
+        if self.routing.intents.contains_key(name) && !self.is_named(name) {
+            return Some(Bar::Drained);
+        }
+        (self.is_elastic(name) && self.routing.is_over_budget(&self.queue)).then_some(Bar::OverBudget)
+    }
+
+    pub(crate) fn is_elastic(&self, name: &SubclusterName) -> bool {
+        self.profile(name).elastic.is_some()
+    }
+
+    /// The nodes that could be rented there, whether or not this application may use them.
+    pub fn shapes(&self, name: &SubclusterName) -> impl Iterator<Item = &Shape> {
+        self.profile(name).elastic.iter().flat_map(|elastic| &elastic.shapes)
     }
 
     /// Why it cannot become the application's home.
     pub fn bar_to_home(&self, name: &SubclusterName) -> Option<Bar> {
-        let drained = || self.is_drained(name).then_some(Bar::Drained);
-        self.binding_bar(name)
-            .or_else(drained)
-            .or_else(|| (self.home_weight(name) == 0).then_some(Bar::NoWeight))
+        let weightless = || (self.home_weight(name) == 0).then_some(Bar::NoWeight);
+        self.binding_bar(name).or_else(|| self.passing_bar(name)).or_else(weightless)
+    }
+
+    /// Whether the elastic subcluster `name` may grow for the master or the tasks of an application in `home`.
+    pub fn may_rent(&self, name: &SubclusterName, home: &SubclusterName, for_master: bool) -> bool {
+        let can_go = if for_master { self.moves_waiting() } else { self.split_policy() != SplitPolicy::Home };
+        self.binding_bar(name).is_none()
+            && self.passing_bar(name) != Some(Bar::Drained)
+            && (name == home || can_go)
     }
 
     /// Refuses a new application that the policies leave no place for. `members` are all that have joined.
@@ -206,24 +234,32 @@ impl Route {
         // If the policies have changed and now shut it out of its home, only they say where it goes.
         let is_at_home = self.binding_bar(home).is_none();
         let is_near = |name: &SubclusterName| {
-            let may_cross = self.settings.cross_sites.unwrap_or(false) || self.profile(name).site == *site;
+            let may_cross = self.settings.cross_sites.unwrap_or(false)
+                || self.profile(name).site == *site
+                || self.is_elastic(name)
+                || self.is_elastic(home);
             name == home || !is_at_home || (may_cross && split != SplitPolicy::Home)
         };
         let mut open: Vec<_> =
             members.filter(|it| self.binding_bar(&it.name).is_none() && is_near(&it.name)).collect();
         let weights = self.settings.split_weights.as_ref().filter(|_| split == SplitPolicy::Locality);
         let weight = |member: &Member| whole_weight(weights, &member.name);
-        let preferences: [&dyn Fn(&Member) -> bool; 2] =
-            [&|it| it.name == *home || !self.is_drained(&it.name), &|it| weight(it) > 0];
+        let preferences: [&dyn Fn(&Member) -> bool; 2] = [
+            &|it| self.passing_bar(&it.name).is_none_or(|bar| bar == Bar::Drained && it.name == *home),
+            &|it| weight(it) > 0 || self.is_elastic(&it.name),
+        ];
         for is_preferred in preferences {
             if open.iter().any(|it| is_preferred(it)) {
                 open.retain(|it| is_preferred(it));
             }
         }
         let rank = |Member { name, .. }: &Member| match (split, self.profile(name)) {
-            (SplitPolicy::Spill, there) => (name != home, policies.distance(site, &there.site), there.cost),
-            (SplitPolicy::Headroom | SplitPolicy::Home, there) => (false, 0, there.cost),
-            (SplitPolicy::Broadcast | SplitPolicy::Locality, _) => (false, 0, 0),
+            (_, there) if there.elastic.is_some() => (2, 0, there.cost),
+            (SplitPolicy::Spill, there) => {
+                (u8::from(name != home), policies.distance(site, &there.site), there.cost)
+            }
+            (SplitPolicy::Headroom | SplitPolicy::Home, there) => (0, 0, there.cost),
+            (SplitPolicy::Broadcast | SplitPolicy::Locality, _) => (0, 0, 0),
         };
         let ranks = BTreeSet::from_iter(open.iter().map(|it| rank(it)));
         let tiers: BTreeMap<_, u32> = ranks.into_iter().zip(0..).collect();
@@ -238,6 +274,14 @@ impl Route {
                 alpha: (self.settings.headroom_alpha.unwrap_or(1.0) * 1000.0).round() as u32,
             },
         };
-        Reach { division, berths: Some(open.into_iter().map(|it| (it.number, berth(it))).collect()) }
+        // Sizes stay valid through a drain or a spent budget, since masters die of a refusal.
+        let rented = policies.elastic().filter(|(name, _)| self.binding_bar(name).is_none() && is_near(name));
+        let rentable =
+            rented.flat_map(|(_, it)| it.shapes.iter().map(|shape| (shape.clone(), it.max_nodes))).collect();
+        Reach {
+            division,
+            rentable,
+            berths: Some(open.into_iter().map(|it| (it.number, berth(it))).collect()),
+        }
     }
 }

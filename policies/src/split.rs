@@ -28,10 +28,12 @@ pub fn split(division: Division, count: u64, subclusters: &[Headroom], turn: u64
         fill(&mut shares, count, subclusters, |it| it.named.min(it.free));
         fill(&mut shares, count, subclusters, |it| it.named);
     }
+    let first = subclusters.iter().map(|it| it.berth.tier).min();
+    let is_first = |it: &Headroom| Some(it.berth.tier) == first;
     let weights = match division {
         Division::Headroom => return by_headroom(shares, count, subclusters),
-        Division::Even => vec![1; subclusters.len()],
-        Division::Weighted { alpha } => blend(alpha, subclusters),
+        Division::Even => subclusters.iter().map(|it| is_first(it).into()).collect(),
+        Division::Weighted { alpha } => blend(alpha, subclusters, is_first),
     };
     let drawn = deal(count - shares.iter().sum::<u64>(), &weights, turn);
     shares.into_iter().zip(drawn).map(|(share, more)| share + more).collect()
@@ -58,15 +60,16 @@ fn fill(shares: &mut [u64], count: u64, subclusters: &[Headroom], limit: impl Fn
 }
 
 /// Each one's part of the free room and its part of the weights, mixed. With no room anywhere, the weights decide.
-fn blend(alpha: u32, subclusters: &[Headroom]) -> Vec<u64> {
+fn blend(alpha: u32, subclusters: &[Headroom], takes_part: impl Fn(&Headroom) -> bool) -> Vec<u64> {
     const WHOLE: f64 = 1e9;
-    let room: f64 = subclusters.iter().map(|it| it.free as f64).sum();
-    let weight: f64 = subclusters.iter().map(|it| f64::from(it.berth.weight.max(1))).sum();
-    let alpha = if room > 0.0 { f64::from(alpha.min(1000)) / 1000.0 } else { 0.0 };
-    let part = |it: &Headroom| {
-        alpha * it.free as f64 / room.max(1.0) + (1.0 - alpha) * f64::from(it.berth.weight.max(1)) / weight
+    let parts = |pick: fn(&Headroom) -> u64| -> Vec<f64> {
+        subclusters.iter().map(|it| if takes_part(it) { pick(it) as f64 } else { 0.0 }).collect()
     };
-    subclusters.iter().map(|it| (part(it) * WHOLE).round() as u64).collect()
+    let (rooms, weights) = (parts(|it| it.free), parts(|it| it.berth.weight.max(1).into()));
+    let (room, weight): (f64, f64) = (rooms.iter().sum(), weights.iter().sum());
+    let alpha = if room > 0.0 { f64::from(alpha.min(1000)) / 1000.0 } else { 0.0 };
+    let mix = |(own_room, own_weight)| alpha * own_room / room.max(1.0) + (1.0 - alpha) * own_weight / weight;
+    rooms.into_iter().zip(weights).map(|own: (f64, f64)| (mix(own) * WHOLE).round() as u64).collect()
 }
 
 /// Systematic sampling: each share is its exact part rounded up or down, and is that part on average over the turns.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use steelwool_model::accounts::{Books, Day};
+use steelwool_model::bursting::Overflow;
 use steelwool_model::presence::Withdrawal;
 use steelwool_model::{ApplicationId, Generation, Place, Result};
 use tonic::Request;
@@ -30,6 +31,8 @@ pub trait CoordinationService: Send + Sync + 'static {
 
     /// From that day on, with the containers that still run.
     async fn books(&self, from: Day) -> Result<Books>;
+
+    async fn overflow(&self) -> Result<Overflow>;
 }
 
 pub fn server(handler: Arc<dyn CoordinationService>) -> impl GrpcServer {
@@ -52,6 +55,10 @@ impl generated::CoordinationService for Edge {
         reply(self.0.locate(read(request)?).await)
     }
 
+    async fn overflow(&self, _: Request<v1::Empty>) -> Reply<internal::OverflowReply> {
+        reply(self.0.overflow().await)
+    }
+
     async fn books(&self, request: Request<internal::BooksRequest>) -> Reply<internal::BooksReply> {
         reply(self.0.books(Day(read(request)?)).await)
     }
@@ -72,6 +79,10 @@ impl SubclusterClient {
 
     pub async fn locate(&self, places: Vec<Place>) -> Result<Vec<Place>> {
         self.channel.reply(self.coordination_stub().locate(request(places))).await
+    }
+
+    pub async fn overflow(&self) -> Result<Overflow> {
+        self.channel.reply(self.coordination_stub().overflow(request(()))).await
     }
 
     pub async fn books(&self, from: Day) -> Result<Books> {

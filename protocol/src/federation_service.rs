@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use steelwool_model::accounts::{UsageQuery, UsageReport};
+use steelwool_model::bursting::BurstReport;
 use steelwool_model::routing::{Policies, PolicyChange, SubclusterChange, SubclusterReport, Whereabouts};
 use steelwool_model::shares::SharesReport;
 use steelwool_model::{ApplicationId, Result, SubclusterName, UserName};
@@ -47,6 +48,9 @@ pub trait FederationService: Send + Sync + 'static {
 
     /// With the containers that still run.
     async fn accounts(&self, user: UserName, query: UsageQuery) -> Result<UsageReport>;
+
+    /// Each elastic subcluster, in order of name.
+    async fn bursts(&self, user: UserName) -> Result<Vec<BurstReport>>;
 }
 
 pub fn server(handler: Arc<dyn FederationService>) -> impl GrpcServer {
@@ -93,6 +97,11 @@ impl generated::FederationService for Edge {
     async fn whereabouts(&self, request: Request<v1::WhereaboutsRequest>) -> Reply<v1::WhereaboutsReply> {
         let (user, id) = read_with_user(request)?;
         reply(self.0.whereabouts(user, id).await)
+    }
+
+    async fn bursts(&self, request: Request<v1::Empty>) -> Reply<v1::BurstReports> {
+        let (user, ()) = read_with_user(request)?;
+        reply(self.0.bursts(user).await)
     }
 
     async fn accounts(&self, request: Request<v1::AccountsRequest>) -> Reply<v1::AccountsReply> {
@@ -147,6 +156,10 @@ impl FederationClient {
 
     pub async fn whereabouts(&self, id: ApplicationId) -> Result<Whereabouts> {
         self.channel.reply(self.stub().whereabouts(self.credential.request(id))).await
+    }
+
+    pub async fn bursts(&self) -> Result<Vec<BurstReport>> {
+        self.channel.reply(self.stub().bursts(self.credential.request(()))).await
     }
 
     pub async fn accounts(&self, query: UsageQuery) -> Result<UsageReport> {

@@ -14,6 +14,7 @@ pub mod client_service;
 pub mod container_service;
 pub mod coordination_service;
 pub mod credentials;
+pub mod departure_service;
 pub mod environment;
 pub mod federation_service;
 #[cfg(any(test, fuzzing))]

@@ -7,6 +7,7 @@ use steelwool_daemon::now;
 use steelwool_model::accounts::{Day, UsageQuery, UsageReport};
 use steelwool_model::{Error, Result, SubclusterName, SubclusterNumber};
 
+use crate::federation::costs;
 use crate::router::Router;
 
 /// A subcluster that is lost for good takes at most this much of its accounts with it.
@@ -51,6 +52,9 @@ impl Router {
             self.query(self.store.store_books(&member.name, &books)).await?;
             // Its clock may still be in yesterday.
             posted.insert(member.number, Day::of(now()).minus(1));
+        }
+        for (name, (_, fleet)) in self.view().fleets.iter() {
+            self.query(self.store.store_books(name, &costs(fleet))).await?;
         }
         missing.sort();
         Ok(missing)

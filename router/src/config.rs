@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use steelwool_daemon::{DaemonError, LogConfig, ServerConfig};
 use steelwool_model::{UserName, units};
+use steelwool_providers::ProviderConfig;
 use steelwool_storage::{AggregationConfig, StagingConfig, StorageConfig};
 
 use crate::AdminConfig;
@@ -42,6 +43,9 @@ pub struct Config {
     /// Users' groups, the primary one first. The host is asked only about other users.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub user_groups: BTreeMap<UserName, Vec<String>>,
+    /// By the names that the policies use.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub providers: BTreeMap<String, ProviderConfig>,
     #[serde(default)]
     pub storage: StorageConfig,
     #[serde(default)]
@@ -84,6 +88,7 @@ impl Config {
             file: None,
             admin: AdminConfig::default(),
             user_groups: BTreeMap::new(),
+            providers: BTreeMap::new(),
             storage: StorageConfig::default(),
             staging: StagingConfig::default(),
             log_aggregation: AggregationConfig::default(),
@@ -114,6 +119,11 @@ impl Config {
         if self.hadoop_connections == 0 {
             return refuse("with `hadoop-connections` at 0 no client of Hadoop's could connect; raise it");
         }
+        for (name, provider) in &self.providers {
+            provider
+                .validate()
+                .map_err(|fault| DaemonError::Config(format!("the provider {name:?} {fault}")))?;
+        }
         self.admin.validate().map_err(DaemonError::Config)?;
         self.log_aggregation.validate().map_err(DaemonError::Config)
     }
@@ -131,6 +141,7 @@ impl fmt::Debug for Config {
             .field("hadoop_connections", &self.hadoop_connections)
             .field("admin", &self.admin)
             .field("user_groups", &self.user_groups)
+            .field("providers", &self.providers)
             .field("storage", &self.storage)
             .field("staging", &self.staging)
             .field("log_aggregation", &self.log_aggregation)

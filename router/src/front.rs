@@ -53,7 +53,9 @@ impl ClientService for Front {
     async fn new_application(&self, _: UserName) -> Result<NewApplication> {
         let router = self.router()?;
         let view = router.view();
-        let largest_nodes = view.federation.largest_nodes();
+        let (present, policies) = (view.federation.largest_nodes(), &view.queues.routing.policies);
+        let rentable = policies.elastic().flat_map(|(_, it)| &it.shapes).map(|shape| &shape.size);
+        let largest_nodes = present.iter().chain(rentable).collect();
         let largest_container = view.queues.config.policy().sizing.largest(&largest_nodes);
         Ok(NewApplication { id: router.next_id().await?, largest_nodes, largest_container })
     }

@@ -31,7 +31,8 @@ impl Router {
         {
             sighting = self.find_next(&sighting, timeout.saturating_sub(started.elapsed())).await?;
         }
-        let (usage, waits) = self.gather(&sighting).await;
+        let (usage, mut waits) = self.gather(&sighting).await;
+        waits.extend(self.renting_for(&sighting.facts.report, &waits));
         let master_token = self.token_for(user, &sighting).await?;
         Ok(ApplicationReport { usage, waits, master_token, ..sighting.facts.report })
     }

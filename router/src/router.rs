@@ -1,5 +1,6 @@
 //! What a running Router's tasks and handlers share. None of it outlives the process, or needs to.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -7,12 +8,13 @@ use std::time::Duration;
 use steelwool_amrmproxy::Proxy;
 use steelwool_daemon::prometheus::{IntCounter, IntCounterVec, IntGauge};
 use steelwool_daemon::{Daemon, now};
-use steelwool_federation_store::Store;
+use steelwool_federation_store::{Fleets, Store};
 use steelwool_model::membership::Federation;
 use steelwool_model::queues::QueueTree;
 use steelwool_model::shares::Shares;
 use steelwool_model::{ApplicationId, Error, Result};
 use steelwool_protocol::leader::LeaderFinders;
+use steelwool_providers::ProviderConfig;
 use tokio::sync::{Notify, watch};
 
 use crate::core::Directory;
@@ -32,6 +34,7 @@ pub(crate) struct View {
     pub federation: Arc<Federation>,
     pub queues: Arc<QueueTree>,
     pub shares: Arc<Shares>,
+    pub fleets: Arc<Fleets>,
 }
 
 pub(crate) struct Router {
@@ -44,6 +47,7 @@ pub(crate) struct Router {
     pub masters: Masters,
     pub groups: Groups,
     pub files: Files,
+    pub providers: BTreeMap<String, ProviderConfig>,
     pub admin: AdminConfig,
     pub config_file: Option<PathBuf>,
     pub call_deadline: Duration,
@@ -74,6 +78,7 @@ impl Router {
             masters: Masters::new(),
             groups: Groups::new(config.user_groups.clone()),
             files,
+            providers: config.providers.clone(),
             admin: config.admin.clone(),
             config_file: config.file.clone(),
             call_deadline: config.call_deadline,
@@ -135,7 +140,10 @@ impl Router {
             let queues = self.query(self.store.queues()).await?;
             self.directory().adopt_queues(queues);
         }
-        let mut shares = self.view().shares;
+        let View { mut shares, mut fleets, .. } = self.view();
+        if roster.fleets_version != fleets.values().map(|(version, _)| version).sum::<u64>() {
+            fleets = Arc::new(self.query(self.store.fleets()).await?);
+        }
         if roster.shares_round != shares.round {
             shares = Arc::new(self.query(self.store.shares()).await?);
         }
@@ -143,7 +151,8 @@ impl Router {
         directory.observe(roster, now());
         let federation = directory.federation().clone();
         self.live_subclusters.set(federation.members.iter().map(|view| i64::from(view.live)).sum());
-        let view = View { federation: federation.clone(), queues: directory.queues().clone(), shares };
+        let view =
+            View { federation: federation.clone(), queues: directory.queues().clone(), shares, fleets };
         log_liveness(&self.view.send_replace(view).federation, &federation);
         if directory.take_doubt() {
             self.doubt.notify_one();

@@ -71,7 +71,15 @@ impl World {
         for number in 0..nodes as u32 {
             let name = format!("node{number}");
             let (id, rack) = (NodeId::new(&name, 1)?, format!("/rack{}", number / 40));
-            let info = NodeInfo { id, name, web_address: String::new(), capacity: NODE, rack, label: None };
+            let info = NodeInfo {
+                id,
+                name,
+                web_address: String::new(),
+                capacity: NODE,
+                rack,
+                label: None,
+                spot: false,
+            };
             scheduler
                 .add_node(NodeIndex(number), &Arc::new(info))
                 .then_some(())

@@ -26,6 +26,12 @@ impl Scheduler {
         }
     }
 
+    /// Fills one node before it takes the next, so that rented nodes fall idle as the work ebbs.
+    pub fn pack(&mut self) {
+        self.federated.packs = true;
+        self.follow_federation();
+    }
+
     fn follow_federation(&mut self) {
         self.partitions.iter_mut().for_each(|partition| partition.set_federated(&self.federated));
         self.admission.look_again();

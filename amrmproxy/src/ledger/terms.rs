@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use steelwool_model::bursting::Shape;
 use steelwool_model::membership::{Load, Room};
 use steelwool_model::queues::Terms;
 use steelwool_model::{Ask, Error, ErrorKind, Label, NodeShapes, Resources, Result, SubclusterNumber};
@@ -65,7 +66,12 @@ impl Ledger {
     pub(super) fn largest_nodes(&self) -> NodeShapes {
         let registered = self.master.registered().map(|registered| &registered.largest_nodes);
         let rooms = self.known_loads().flat_map(|(_, load)| load.partitions());
-        rooms.map(|room| &room.largest_nodes).chain(registered).flat_map(NodeShapes::iter).collect()
+        let present = rooms.map(|room| &room.largest_nodes).chain(registered).flat_map(NodeShapes::iter);
+        present.chain(self.rentable().map(|(shape, _)| &shape.size)).collect()
+    }
+
+    fn rentable(&self) -> impl Iterator<Item = &(Shape, u32)> {
+        self.terms.iter().flat_map(|terms| &terms.reach.rentable)
     }
 
     /// The Routers' view of every subcluster, then what each leg says itself.
@@ -121,8 +127,13 @@ impl Ledger {
         }
         // Where not even one fits, the gang waits for its nodes as a single container would.
         let open = self.known_loads().filter(|(number, _)| number.is_none_or(|it| self.berth(it).is_some()));
-        let most =
-            open.map(|(_, load)| slots_with_absent_nodes(&load.open_to(label), &size)).max().unwrap_or(0);
+        let rented = self.rentable().filter(|(shape, _)| shape.suits(&size, label, false));
+        let rented = rented.map(|(shape, most)| shape.size.slots_for(&size).saturating_mul((*most).into()));
+        let most = open
+            .map(|(_, load)| slots_with_absent_nodes(&load.open_to(label), &size))
+            .chain(rented)
+            .max()
+            .unwrap_or(0);
         let knows_all = self.federation.members.iter().any(|view| view.load != Load::default());
         if knows_all && (1..u64::from(gang)).contains(&most) {
             let message = format!(

@@ -78,6 +78,7 @@ fn hello(number: u32, slots: u64, subcluster: &SubclusterName) -> Outcome<Hello>
         capacity: SIZE.times(slots),
         rack: format!("/rack{}", number / NODES_PER_RACK),
         label: None,
+        spot: false,
     };
     let (subcluster, instance) = (subcluster.clone(), micros());
     Ok(Hello { node, subcluster, instance, applications: Vec::new(), condition: Default::default() })

@@ -166,7 +166,7 @@ mod tests {
         let (name, web_address, rack) = ("n".into(), "n:2".into(), "/r".into());
         let (id, capacity) = ("n:1".parse().unwrap(), Resources::new(1024, 1));
         NodeReport {
-            info: NodeInfo { id, name, web_address, capacity, rack, label: None },
+            info: NodeInfo { id, name, web_address, capacity, rack, label: None, spot: false },
             subcluster: "sc1".parse().unwrap(),
             state,
             used: Resources::ZERO,

@@ -129,7 +129,7 @@ fn users_who_have_gone_idle_cost_a_router_no_threads_and_no_files() {
         crate::sdk::within_limit(async {
             for user in users.map(|number| format!("user{number}").parse().unwrap()) {
                 let client = steelwool_client::Client::connect(&[&router.web], user).await.unwrap();
-                client.list(Default::default()).await.unwrap();
+                client.list(&Default::default()).await.unwrap();
             }
         });
     };

@@ -3,6 +3,7 @@
 use futures::future::join_all;
 use steelwool_model::ResourceName;
 use steelwool_model::accounts::{Books, Day, Dimension, UsageQuery};
+use steelwool_model::bursting::{Elastic, Fleet};
 use steelwool_model::queues::QueueTree;
 use steelwool_model::routing::{PolicyChange, Profile};
 use steelwool_model::shares::Shares;
@@ -11,6 +12,7 @@ use super::*;
 
 on_both!(
     one_router_takes_the_lease_and_fences_the_last,
+    a_fleet_changes_by_compare_and_set_under_the_lease,
     policies_enter_a_bounded_history_with_their_tree,
     books_count_once_however_late_or_often_they_come,
 );
@@ -74,4 +76,23 @@ async fn books_count_once_however_late_or_often_they_come(site: Site) {
 
     store.trim_accounts(Day(2)).await.unwrap();
     assert!(seconds(Day(0)..=Day(1), &[]).await.is_empty() && seconds(Day(0)..=Day(2), &[]).await.len() == 1);
+}
+
+async fn a_fleet_changes_by_compare_and_set_under_the_lease(site: Site) {
+    let (store, name) = (site.open().await, "cloud".parse().unwrap());
+    let fleet = Fleet::new(AWKWARD.into(), SubclusterNumber(1), Elastic::new("aws", Vec::new(), 1));
+    store.take_lease(&Default::default(), "one").await.unwrap();
+    for (fence, expected, is_stored) in
+        [(0, 0, false), (1, 0, true), (1, 0, false), (2, 1, false), (1, 1, true)]
+    {
+        assert_eq!(
+            store.replace_fleet(fence, &name, expected, &fleet).await,
+            Ok(is_stored),
+            "{fence} {expected}"
+        );
+    }
+    assert_eq!(
+        (store.fleets().await.unwrap(), store.roster().await.unwrap().fleets_version),
+        ([(name, (2, fleet))].into(), 2)
+    );
 }

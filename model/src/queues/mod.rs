@@ -8,6 +8,7 @@ mod labels;
 mod placement;
 mod policy;
 mod queue;
+mod rented;
 mod shares;
 mod sizing;
 mod status;

@@ -90,11 +90,28 @@ impl Allotment {
         if let Bound::Absolute(amount) = self.maximum.of(resource) { Some(amount) } else { None }
     }
 
+    pub fn has_absolute_maximum(&self) -> bool {
+        self.maximum.values().any(|bound| matches!(bound, Bound::Absolute(_)))
+    }
+
+    /// Of its maximum, only the amounts stay.
+    pub(super) fn lift_fractions(&mut self) {
+        for bound in self
+            .maximum
+            .named
+            .values_mut()
+            .chain([&mut self.maximum.rest])
+            .filter(|it| !matches!(it, Bound::Absolute(_)))
+        {
+            *bound = Bound::OfParent(1.0);
+        }
+    }
+
     /// Whether any of it is an amount, which holds for the whole federation.
     pub fn has_amounts(&self) -> bool {
         !self.floor.is_zero()
             || self.share.values().any(|share| matches!(share, Portion::Absolute(_)))
-            || self.maximum.values().any(|bound| matches!(bound, Bound::Absolute(_)))
+            || self.has_absolute_maximum()
     }
 
     /// For a subcluster with the capacity `own`: each amount is cut down in proportion.

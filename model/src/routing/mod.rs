@@ -4,7 +4,7 @@ mod policies;
 mod reach;
 mod reports;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -16,8 +16,10 @@ pub use self::reach::{Berth, Division, Reach};
 pub use self::reports::{
     LegReport, PolicyChange, SubclusterChange, SubclusterReport, SubclusterState, Whereabouts,
 };
+use crate::accounts::Day;
+use crate::bursting::Money;
 use crate::queues::QueueConfig;
-use crate::{SubclusterName, SubclusterNumber};
+use crate::{QueuePath, SubclusterName, SubclusterNumber};
 
 /// All that operators have said of the subclusters. It is stored and adopted with the queue tree.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +31,10 @@ pub struct Routing {
     pub intents: BTreeMap<SubclusterName, Intent>,
     /// The subclusters that divide their nodes by a tree of their own, and take no part in global shares.
     pub own_queues: BTreeMap<SubclusterName, Arc<QueueConfig>>,
+    /// The elastic subclusters that are not to grow.
+    pub paused: BTreeSet<SubclusterName>,
+    /// The queues that get nothing more on rented nodes, for as long as the month and their budget are these.
+    pub over_budget: BTreeMap<QueuePath, (Day, Money)>,
 }
 
 /// Either keeps new work away, until an operator resumes the subcluster.
@@ -40,6 +46,10 @@ pub enum Intent {
 }
 
 impl Routing {
+    pub fn is_over_budget(&self, queue: &QueuePath) -> bool {
+        self.over_budget.keys().any(|it| it.contains(queue))
+    }
+
     pub fn is_declared_lost(&self, number: SubclusterNumber) -> bool {
         self.intents.values().any(|intent| *intent == Intent::Lost(number))
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::bursting::{Elastic, Money};
 use crate::names::is_word;
 use crate::{Error, QueuePath, Result, SubclusterName};
 
@@ -24,6 +25,8 @@ pub struct Profile {
     pub tags: BTreeSet<String>,
     /// Only its order counts: room that costs less is used first.
     pub cost: u32,
+    /// Set if its nodes are rented on demand. All owned room is used before any of its.
+    pub elastic: Option<Elastic>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,8 +63,12 @@ pub struct Settings {
     pub cross_sites: Option<bool>,
     /// Whether an application whose master waits may be given another home.
     pub move_waiting: Option<bool>,
-    /// Never in a rule.
+    /// Whether it may use elastic subclusters, in whatever site.
+    pub burst: Option<bool>,
+    /// These two are never in a rule.
     pub restart: Option<Restart>,
+    /// For a calendar month, over the queue and all beneath it. It is not inherited.
+    pub burst_budget: Option<Money>,
     /// Holds together with those of all queues above, so it can only narrow them.
     pub confinement: Confinement,
 }
@@ -116,7 +123,7 @@ pub enum Restart {
 
 impl Default for Profile {
     fn default() -> Self {
-        Self { site: Self::DEFAULT_SITE.to_owned(), tags: BTreeSet::new(), cost: 0 }
+        Self { site: Self::DEFAULT_SITE.to_owned(), tags: BTreeSet::new(), cost: 0, elastic: None }
     }
 }
 
@@ -161,9 +168,27 @@ impl Policies {
         }
     }
 
+    pub fn elastic(&self) -> impl Iterator<Item = (&SubclusterName, &Elastic)> {
+        self.subclusters.iter().filter_map(|(name, profile)| Some((name, profile.elastic.as_ref()?)))
+    }
+
+    /// Whether any application in `queue` could be one that may burst.
+    pub fn may_burst(&self, queue: &QueuePath) -> bool {
+        self.along(queue).any(|it| {
+            it.rules.iter().map(|rule| &rule.settings).chain([&it.settings]).any(|it| it.burst == Some(true))
+        })
+    }
+
+    pub fn burst_budgets(&self) -> impl Iterator<Item = (&QueuePath, Money)> {
+        self.queues.iter().filter_map(|(queue, policy)| Some((queue, policy.settings.burst_budget?)))
+    }
+
     /// Refuses what could not have been meant. Names of queues and subclusters pass, since those may come later.
     pub fn validate(&self) -> Result<()> {
-        for (name, Profile { site, tags, .. }) in &self.subclusters {
+        for (name, Profile { site, tags, elastic, .. }) in &self.subclusters {
+            if let Some(fault) = elastic.as_ref().and_then(Elastic::fault) {
+                return Err(Error::invalid(format!("the elastic subcluster {name} {fault}")));
+            }
             let is_sound = |word: &&String| is_word(word, "-_.") && **word == word.to_lowercase();
             if let Some(word) = tags.iter().chain([site]).find(|word| !is_sound(word)) {
                 return Err(Error::invalid(format!(
@@ -243,6 +268,8 @@ impl Rule {
                 "matches every application; name users, types or tags, or move its keys to the queue",
             );
         }
-        self.settings.restart.map(|_| "says when to restart, which only a queue can; move that to the queue")
+        (self.settings.restart.is_some() || self.settings.burst_budget.is_some()).then_some(
+            "says when to restart or sets a budget, which only a queue can; move that to the queue",
+        )
     }
 }

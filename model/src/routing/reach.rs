@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::SubclusterNumber;
+use crate::bursting::Shape;
 
 /// Where an application's new containers may go. The default is anywhere, by headroom.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,6 +13,8 @@ pub struct Reach {
     pub division: Division,
     /// `None` stands for every subcluster.
     pub berths: Option<BTreeMap<SubclusterNumber, Berth>>,
+    /// The nodes that could be rented for it, each with the most that there could be.
+    pub rentable: Vec<(Shape, u32)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -61,6 +61,8 @@ pub enum SubclusterChange {
     Deregister,
     /// `None` brings it back under the federation's tree.
     OwnQueues(Option<Arc<QueueConfig>>),
+    /// For an elastic one. While it is paused it goes on shrinking.
+    PauseGrowth(bool),
 }
 
 /// Who set one version of the policies, and when.

@@ -45,6 +45,9 @@ pub struct Config {
     pub gpu_devices: Vec<String>,
     /// Its partition, unless an operator gives it another.
     pub label: Option<Label>,
+    /// The machine may be taken back at short notice, so no ApplicationMaster runs on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spot: bool,
     /// At most one of these three gives its rack.
     pub rack: Option<String>,
     pub topology_script: Option<PathBuf>,

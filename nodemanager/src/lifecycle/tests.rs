@@ -31,6 +31,7 @@ fn unconnected() -> Node {
             capacity: SIZE,
             rack: NodeInfo::DEFAULT_RACK.into(),
             label: None,
+            spot: false,
         },
         subcluster: "sc1".parse().unwrap(),
         instance: 1,

@@ -46,6 +46,15 @@ pub(crate) struct Uploaded {
     failing_since: Option<Timestamp>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Occasion {
+    Roll,
+    /// The node expects to leave. The upload says "this is all", and yet another can follow it.
+    Parting,
+    /// The application has ended.
+    Last,
+}
+
 struct Piece {
     name: String,
     file: File,
@@ -67,19 +76,22 @@ impl Uploaded {
         shared: &Shared,
         application: ApplicationId,
         live: &BTreeSet<ContainerId>,
-        is_last: bool,
+        occasion: Occasion,
     ) -> io::Result<()> {
         let Some(archive) = &shared.uploads.archive else { return Ok(()) };
-        if !is_last {
+        if occasion == Occasion::Roll {
             self.failing_since = None;
             self.let_go(shared, live);
         }
         // What the other disks have goes up at once, but the upload that says "this is all" must wait.
         let disks = shared.disks.check_logs(application);
-        let uploaded = self.upload(shared, archive, application, is_last && disks.is_ok(), disks.is_ok());
+        let possible = if disks.is_ok() { occasion } else { Occasion::Roll };
+        let uploaded = self.upload(shared, archive, application, possible, disks.is_ok());
         let named = |error| io::Error::other(format!("{}: {error}", archive.url()));
         let outcome = uploaded.map_err(named).and(disks);
-        if outcome.is_err() && is_last && self.failing_since.is_none() {
+        if outcome.is_ok() {
+            self.failing_since = None;
+        } else if occasion != Occasion::Roll && self.failing_since.is_none() {
             self.failing_since = Some(now());
             let _only_delays_giving_up = records::write_uploaded(&shared.folders, application, self);
         }
@@ -91,11 +103,12 @@ impl Uploaded {
         shared: &Shared,
         archive: &LogArchive,
         application: ApplicationId,
-        is_last: bool,
+        occasion: Occasion,
         sees_all: bool,
     ) -> io::Result<()> {
+        let (is_all, is_last) = (occasion != Occasion::Roll, occasion == Occasion::Last);
         let containers = BTreeSet::from_iter(shared.disks.logged(application)?);
-        if !is_last && containers.iter().all(|id| self.news(shared, *id).is_ok_and(|(new, _)| new.is_empty()))
+        if !is_all && containers.iter().all(|id| self.news(shared, *id).is_ok_and(|(new, _)| new.is_empty()))
         {
             return Ok(());
         }
@@ -107,7 +120,7 @@ impl Uploaded {
             records::write_uploaded(&shared.folders, application, self)?;
         }
         let mut marks = if sees_all { BTreeMap::new() } else { self.marks.clone() };
-        archive.write((&self.user, application, &shared.site.node), self.rolled_at, is_last, |writer| {
+        archive.write((&self.user, application, &shared.site.node), self.rolled_at, is_all, |writer| {
             for container in containers {
                 marks.insert(container, self.write(shared, container, writer)?);
             }

@@ -10,11 +10,11 @@ use std::time::Duration;
 use steelwool_model::{ApplicationId, ContainerId, Result, UserName};
 use steelwool_protocol::transport::Backoff;
 use steelwool_storage::{AggregationConfig, LogArchive};
-use tokio::sync::{OnceCell, Semaphore, broadcast};
+use tokio::sync::{Notify, OnceCell, Semaphore, broadcast};
 use tokio::time::Instant;
 
 use super::Change;
-use super::upload::Uploaded;
+use super::upload::{Occasion, Uploaded};
 use crate::folders::{create_private, list};
 use crate::lifecycle::Node;
 use crate::records;
@@ -40,6 +40,18 @@ struct Pending {
     /// An application can come back to a node that had heard of its end.
     has_new_container: bool,
     retention_is_over: bool,
+    parting: Parting,
+    /// Wakes the task once `parting` is wanted.
+    nudge: Arc<Notify>,
+}
+
+/// The upload of a node that is about to leave while the application goes on elsewhere.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Parting {
+    #[default]
+    Unasked,
+    Wanted,
+    Made,
 }
 
 impl Uploads {
@@ -56,6 +68,16 @@ impl Uploads {
         self.pending().get_mut(&application).map(|pending| pending.retention_is_over = true).is_some()
     }
 
+    /// Has each application's logs uploaded as soon as it has no container here. True until they all are.
+    pub(crate) fn part(&self) -> bool {
+        let mut all = self.pending();
+        for pending in all.values_mut().filter(|it| it.parting == Parting::Unasked) {
+            pending.parting = Parting::Wanted;
+            pending.nudge.notify_one();
+        }
+        all.values().any(|it| it.parting != Parting::Made)
+    }
+
     fn pending(&self) -> MutexGuard<'_, BTreeMap<ApplicationId, Pending>> {
         self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -69,7 +91,8 @@ pub(crate) async fn enrol(shared: &Arc<Shared>, application: ApplicationId, user
     let begun = {
         let mut all = shared.uploads.pending();
         let pending = all.entry(application).or_default();
-        (pending.has_new_container, pending.retention_is_over) = (true, false);
+        (pending.has_new_container, pending.retention_is_over, pending.parting) =
+            (true, false, Parting::Unasked);
         Arc::clone(&pending.begun)
     };
     let begin = async || {
@@ -123,18 +146,25 @@ impl Task {
         let (application, mut backoff) = (self.application, Backoff::new(FIRST_PAUSE, LONGEST_PAUSE));
         let (mut rolled, mut is_failing) = (Instant::now(), false);
         loop {
-            if let Some(pending) = self.shared.uploads.pending().get_mut(&application) {
-                pending.has_new_container = false;
-            }
+            let (parting, nudge) = self.take_note();
             let progress = self.shared.node.call(move |node, _| node.progress(application)).await?;
             let is_over = progress.finished != Some(false) && progress.live.is_empty();
             let until_roll = if roll_interval.is_zero() { Duration::MAX } else { roll_interval };
             let until_roll = until_roll.saturating_sub(rolled.elapsed());
-            if !is_over && !until_roll.is_zero() {
-                let _time_to_roll = tokio::time::timeout(until_roll, self.await_change()).await;
+            let occasion = if is_over {
+                Occasion::Last
+            } else if parting == Parting::Wanted && progress.live.is_empty() {
+                Occasion::Parting
+            } else if until_roll.is_zero() {
+                Occasion::Roll
+            } else {
+                tokio::select! {
+                    () = nudge.notified() => {}
+                    _time_to_roll = tokio::time::timeout(until_roll, self.await_change()) => {}
+                }
                 continue;
-            }
-            match self.upload(progress.live, is_over).await {
+            };
+            match self.upload(progress.live, occasion).await {
                 Ok(()) => backoff.reset(),
                 Err(error) if self.uploaded.has_failed_for(give_up_after) => {
                     tracing::error!(%application, %error, "giving up on uploading its logs");
@@ -150,9 +180,27 @@ impl Task {
                 }
             }
             (rolled, is_failing) = (Instant::now(), false);
-            if is_over && self.conclude() {
-                return Ok(());
+            match occasion {
+                Occasion::Last if self.conclude() => return Ok(()),
+                Occasion::Parting => self.note_parting(),
+                Occasion::Last | Occasion::Roll => {}
             }
+        }
+    }
+
+    /// Containers that begin after this are news to the upload that follows.
+    fn take_note(&self) -> (Parting, Arc<Notify>) {
+        let mut all = self.shared.uploads.pending();
+        let Some(pending) = all.get_mut(&self.application) else { return Default::default() };
+        pending.has_new_container = false;
+        (pending.parting, Arc::clone(&pending.nudge))
+    }
+
+    fn note_parting(&self) {
+        if let Some(pending) =
+            self.shared.uploads.pending().get_mut(&self.application).filter(|it| !it.has_new_container)
+        {
+            pending.parting = Parting::Made;
         }
     }
 
@@ -161,11 +209,11 @@ impl Task {
         while self.changes.recv().await.is_ok_and(|change| change.application != self.application) {}
     }
 
-    async fn upload(&mut self, live: BTreeSet<ContainerId>, is_last: bool) -> io::Result<()> {
+    async fn upload(&mut self, live: BTreeSet<ContainerId>, occasion: Occasion) -> io::Result<()> {
         let _turn = self.shared.uploads.turns.acquire().await;
         let (shared, application, mut uploaded) =
             (Arc::clone(&self.shared), self.application, self.uploaded.clone());
-        let work = blocking(move || Ok((uploaded.add(&shared, application, &live, is_last), uploaded)));
+        let work = blocking(move || Ok((uploaded.add(&shared, application, &live, occasion), uploaded)));
         let outcome;
         (outcome, self.uploaded) = work.await?;
         outcome

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use steelwool_model::Resources;
-use steelwool_model::queues::{Allotment, Amounts};
+use steelwool_model::queues::Amounts;
 use steelwool_model::shares::{Appetite, Limit};
 
 use super::Party;
@@ -29,12 +29,13 @@ struct Stake {
     even: Resources,
 }
 
-pub(super) fn divide(tree: &Tree<'_>, parties: &mut [Party<'_>], turn: u64) {
+/// `which` picks the maxima by whether they are fractions all the way up.
+pub(super) fn divide(tree: &Tree<'_>, parties: &mut [Party<'_>], turn: u64, which: impl Fn(bool) -> bool) {
     // Children first, so that a parent's slices go where theirs have gone.
     let mut sums: Vec<Vec<Appetite>> = tree.nodes.iter().map(|node| node.appetites.clone()).collect();
     for (index, node) in tree.nodes.iter().enumerate().rev() {
         let (mut appetites, limit) = (std::mem::take(&mut sums[index]), tree.limit(index));
-        if !limit.is_empty() {
+        if !limit.is_empty() && which(tree.is_relative(index)) {
             appetites.resize(parties.len(), Appetite::default());
             Maximum { tree, index, limit }.divide(parties, &mut appetites, turn);
         }
@@ -61,7 +62,7 @@ impl Maximum<'_> {
         let stakes: Vec<_> =
             (0..parties.len()).map(|at| self.stake(at, &parties[at], &appetites[at])).collect();
         let mut unheld = &whole - &stakes.iter().map(|it| &it.held).sum();
-        let is_relative = self.is_relative();
+        let is_relative = self.tree.is_relative(self.index);
         for (at, (stake, target)) in stakes.iter().zip(targets(&whole, &stakes, turn)).enumerate() {
             let open = &target - &stake.used;
             let waiting = &mut appetites[at].waiting;
@@ -114,7 +115,7 @@ impl Maximum<'_> {
 
     /// A fraction is rounded as the subcluster's own scheduler rounds it.
     fn even(&self, capacity: &Resources) -> Resources {
-        if self.is_relative() {
+        if self.tree.is_relative(self.index) {
             let beneath = |above: Amounts, allotment| {
                 above.divide(capacity, &[allotment], false).pop().unwrap_or_default()
             };
@@ -126,11 +127,6 @@ impl Maximum<'_> {
             let part = u128::from(self.limit.get(name).copied().unwrap_or(0)) * u128::from(here);
             part.checked_div(self.tree.total.get(name).into()).unwrap_or(0) as u64
         })
-    }
-
-    fn is_relative(&self) -> bool {
-        let has_amount = |it: &&Allotment| self.limit.keys().any(|name| it.absolute_maximum(name).is_some());
-        !self.tree.lineage(self.index).iter().any(has_amount)
     }
 
     fn limited(&self, amount: &Resources) -> Resources {

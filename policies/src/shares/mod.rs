@@ -13,7 +13,7 @@ use steelwool_model::queues::{Queue, QueueConfig};
 use steelwool_model::shares::{ByQueue, Census, Due, Issued, Limit, Shares, Slices};
 use steelwool_model::{Label, Resources, SubclusterName, SubclusterNumber};
 
-pub use self::report::describe_shares;
+pub use self::report::{absolute_room, describe_shares};
 use self::tree::Tree;
 
 /// A subcluster that runs under the federation's tree, and has not been given up for lost.
@@ -22,6 +22,8 @@ pub struct Participant<'a> {
     pub number: SubclusterNumber,
     pub name: &'a SubclusterName,
     pub is_live: bool,
+    /// Only maxima that are amounts hold on its nodes. Guarantees and fractions are of the owned ones.
+    pub is_elastic: bool,
     /// Its latest.
     pub census: &'a Census,
 }
@@ -29,6 +31,7 @@ pub struct Participant<'a> {
 /// A participant, and what is being worked out for it.
 struct Party<'a> {
     is_live: bool,
+    is_elastic: bool,
     census: &'a Census,
     /// What it was last given, while it has yet to acknowledge that.
     pending: Option<&'a Issued>,
@@ -58,12 +61,13 @@ pub fn next_shares(
     turn: u64,
 ) -> Shares {
     let mut parties: Vec<_> = (participants.iter())
-        .map(|&Participant { number, is_live, census, .. }| {
+        .map(|&Participant { number, is_live, is_elastic, census, .. }| {
             // A store that was rolled back may be behind the subcluster, whose word then holds.
             let pending =
                 last.subclusters.get(&number).filter(|it| it.slices.version > census.slices.version);
             Party {
                 is_live,
+                is_elastic,
                 census,
                 pending,
                 maxima: ByQueue::new(),
@@ -75,13 +79,21 @@ pub fn next_shares(
     let mut totals = BTreeMap::new();
     for label in labels(participants) {
         let label = label.as_ref();
-        let live: Vec<_> = parties.iter().map(|it| it.is_live.then_some(it.census)).collect();
+        let live: Vec<_> =
+            parties.iter().map(|it| (it.is_live && !it.is_elastic).then_some(it.census)).collect();
         if live.iter().flatten().count() > 1 {
             dues::divide(&Tree::new(config, label, &live), &mut parties);
         }
-        let all = Tree::new(config, label, &parties.iter().map(|it| Some(it.census)).collect::<Vec<_>>());
-        maxima::divide(&all, &mut parties, turn);
-        totals.insert(label.cloned(), all.total);
+        let owned = Tree::new(config, label, &owned_censuses(participants));
+        let all = participants
+            .iter()
+            .any(|it| it.is_elastic)
+            .then(|| Tree::new(config, label, &censuses(participants)));
+        maxima::divide(&owned, &mut parties, turn, |is_relative| is_relative || all.is_none());
+        if let Some(all) = &all {
+            maxima::divide(all, &mut parties, turn, |is_relative| !is_relative);
+        }
+        totals.insert(label.cloned(), owned.total);
     }
     // Otherwise every node that joins would cost every subcluster a record.
     if !config.walk().any(|(_, queue)| has_amounts(queue)) {
@@ -90,6 +102,14 @@ pub fn next_shares(
     let numbers = participants.iter().map(|it| it.number);
     let subclusters = numbers.zip(parties.into_iter().map(|party| issue(party, &totals))).collect();
     Shares { round: last.round.saturating_add(1), subclusters }
+}
+
+fn censuses<'a>(participants: &[Participant<'a>]) -> Vec<Option<&'a Census>> {
+    participants.iter().map(|it| Some(it.census)).collect()
+}
+
+fn owned_censuses<'a>(participants: &[Participant<'a>]) -> Vec<Option<&'a Census>> {
+    participants.iter().map(|it| (!it.is_elastic).then_some(it.census)).collect()
 }
 
 fn labels(participants: &[Participant<'_>]) -> BTreeSet<Option<Label>> {
@@ -104,8 +124,10 @@ fn has_amounts(queue: &Queue) -> bool {
 }
 
 fn issue(party: Party<'_>, totals: &BTreeMap<Option<Label>, Resources>) -> Issued {
-    let elsewhere =
-        totals.iter().map(|(label, total)| (label.clone(), total - &party.capacity(label.as_ref())));
+    let elsewhere = totals
+        .iter()
+        .filter(|_| !party.is_elastic)
+        .map(|(label, total)| (label.clone(), total - &party.capacity(label.as_ref())));
     let (elsewhere, is_up_to_date) = (elsewhere.collect(), party.is_up_to_date());
     let Party { census, pending, maxima, held, dues, .. } = party;
     let (dues, next) = (Arc::new(dues), Slices { version: census.slices.version, maxima, elsewhere });

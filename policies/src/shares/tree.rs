@@ -14,6 +14,7 @@ pub(super) struct Tree<'a> {
     pub(super) total: Resources,
     /// Each parent before its children.
     pub(super) nodes: Vec<Node<'a>>,
+    pub(super) indexes: BTreeMap<QueuePath, usize>,
 }
 
 pub(super) struct Node<'a> {
@@ -45,18 +46,24 @@ impl<'a> Tree<'a> {
         };
         let capacities = list(|it| &it.capacity);
         let total = capacities.iter().sum();
-        let mut tree = Self { label, capacities, free: list(|it| &it.free), total, nodes: Vec::new() };
+        let mut tree = Self {
+            label,
+            capacities,
+            free: list(|it| &it.free),
+            total,
+            nodes: Vec::new(),
+            indexes: BTreeMap::new(),
+        };
 
-        let mut indexes = BTreeMap::new();
-        config.walk().for_each(|(path, queue)| _ = tree.add(&mut indexes, path, Some(queue)));
+        config.walk().for_each(|(path, queue)| _ = tree.add(path, Some(queue)));
         for (position, partition) in partitions.iter().enumerate() {
             for (leaf, appetite) in partition.iter().flat_map(|it| &it.leaves) {
                 let lineage: Vec<_> = std::iter::successors(Some(leaf.clone()), QueuePath::parent).collect();
                 let mut index = 0;
                 for path in lineage.into_iter().rev() {
-                    index = indexes.get(&path).copied().unwrap_or_else(|| {
+                    index = tree.indexes.get(&path).copied().unwrap_or_else(|| {
                         let settings = config.settings(&path, path == *leaf);
-                        tree.add(&mut indexes, path, settings)
+                        tree.add(path, settings)
                     });
                     tree.nodes[index].is_active = true;
                 }
@@ -68,16 +75,11 @@ impl<'a> Tree<'a> {
         tree
     }
 
-    fn add(
-        &mut self,
-        indexes: &mut BTreeMap<QueuePath, usize>,
-        path: QueuePath,
-        queue: Option<&'a Queue>,
-    ) -> usize {
-        let (index, parent) = (self.nodes.len(), path.parent().and_then(|it| indexes.get(&it).copied()));
+    fn add(&mut self, path: QueuePath, queue: Option<&'a Queue>) -> usize {
+        let (index, parent) = (self.nodes.len(), path.parent().and_then(|it| self.indexes.get(&it).copied()));
         parent.inspect(|parent| self.nodes[*parent].children.push(index));
         let above = parent.and_then(|parent| self.nodes[parent].settings);
-        indexes.insert(path.clone(), index);
+        self.indexes.insert(path.clone(), index);
         self.nodes.push(Node {
             path,
             parent,
@@ -140,6 +142,10 @@ impl<'a> Tree<'a> {
         let mut lineage: Vec<_> = upwards.filter_map(|it| self.allotment(it)).collect();
         lineage.reverse();
         lineage
+    }
+
+    pub(super) fn is_relative(&self, index: usize) -> bool {
+        !self.lineage(index).iter().any(|it| it.has_absolute_maximum())
     }
 
     /// Its maximum, in the resources where that is an amount or is below its parent's.

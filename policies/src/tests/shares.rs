@@ -27,6 +27,7 @@ struct World {
     shares: Shares,
     censuses: Vec<Census>,
     live: Vec<bool>,
+    elastic: Option<usize>,
 }
 
 impl World {
@@ -45,6 +46,7 @@ impl World {
             shares: Shares::default(),
             censuses: sizes.iter().map(census).collect(),
             live: vec![true; sizes.len()],
+            elastic: None,
         }
     }
 
@@ -70,6 +72,7 @@ impl World {
             number: SubclusterNumber(at as u32),
             name: &name,
             is_live: self.live[at],
+            is_elastic: self.elastic == Some(at),
             census,
         };
         let participants: Vec<_> = self.censuses.iter().enumerate().map(participant).collect();
@@ -219,6 +222,19 @@ fn a_cut_below_what_is_in_use_frees_room_only_as_containers_end() {
     let mut world = world.with("a", &[(7, 10)]);
     world.settle();
     assert_eq!(world.slices("a"), [Some(5), Some(3)]);
+}
+
+#[test]
+fn only_maxima_that_are_amounts_reach_into_an_elastic_subcluster() {
+    let queues = vec![capped("part", Bound::OfParent(0.5)), capped("amount", Bound::Absolute(30 * 1024))];
+    let mut world = World { elastic: Some(2), ..World::new(queues, &[20, 20, 100]) };
+    world = world.with("part", &[(10, 50), (0, 0), (40, 9)]).with("amount", &[(5, 0), (0, 0), (0, 60)]);
+    world.settle();
+    assert_eq!(
+        (world.slices("part"), world.slices("amount")),
+        (vec![Some(20), Some(0), None], vec![Some(5), Some(0), Some(25)])
+    );
+    assert!(world.shares.subclusters[&SubclusterNumber(2)].dues.is_empty());
 }
 
 proptest! {

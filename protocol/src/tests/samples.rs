@@ -243,7 +243,7 @@ samples! { d;
     ContainerReport => drawn!(d, Self: id subcluster node node_web_address size priority granted_at),
     Fitness => d.pick(&[Self::Fit, Self::Closed, Self::Failed]),
     NodeCondition => drawn!(d, Self: fitness report isolation).tidied(),
-    NodeInfo => drawn!(d, Self: id name web_address capacity rack label),
+    NodeInfo => drawn!(d, Self: id name web_address capacity rack label spot),
     NodeReport => drawn!(d, Self: info subcluster state used containers last_heard condition drain_deadline),
     ClusterMetrics => Self {
         applications: d.any(),

@@ -15,6 +15,7 @@ mirror!(NodeInfo <=> internal::NodeInfo {
     #[required] capacity,
     #[short] rack,
     label,
+    spot,
 });
 mirror!(Hello <=> internal::Hello { #[required] node, subcluster, instance, applications, #[required] condition });
 tuple!(internal::ContainerEnds { ends: Vec<ContainerEnd> });

@@ -1,6 +1,7 @@
 //! Subclusters, policies, shares and accounts.
 
 use steelwool_model::accounts::{Books, UsageQuery, UsageReport};
+use steelwool_model::bursting::{BurstReport, Overflow};
 use steelwool_model::presence::{Nominee, Withdrawal};
 use steelwool_model::routing::{Policies, PolicyChange, SubclusterChange, SubclusterReport, Whereabouts};
 use steelwool_model::shares::{Census, Share, SharesReport};
@@ -10,6 +11,8 @@ use super::{internal, v1};
 
 stored! {
     Books = ("a subcluster's books", 1),
+    BurstReport = ("the report of an elastic subcluster", 1),
+    Overflow = ("a subcluster's overflow", 1),
     Census = ("a subcluster's census", 1),
     Nominee = ("a waiting application", 1),
     Policies = ("the policies", 1),
@@ -29,6 +32,8 @@ tuple!(internal::WithdrawReply { withdrawn: bool });
 tuple!(internal::PlaceNames { places: Vec<Place> });
 tuple!(internal::BooksRequest { from: u32 });
 tuple!(internal::BooksReply { books: Books });
+tuple!(internal::OverflowReply { overflow: Overflow });
+tuple!(internal::Keepsakes { any: bool });
 tuple!(internal::Inquiry { from: SubclusterNumber, keys: Vec<(ApplicationId, Generation)> });
 
 tuple!(v1::SubclusterReports { subclusters: Vec<SubclusterReport> });
@@ -47,3 +52,4 @@ tuple!(v1::WhereaboutsRequest {
 tuple!(v1::WhereaboutsReply { whereabouts: Whereabouts });
 tuple!(v1::AccountsRequest { query: UsageQuery });
 tuple!(v1::AccountsReply { report: UsageReport });
+tuple!(v1::BurstReports { subclusters: Vec<BurstReport> });

@@ -108,6 +108,7 @@ fn write_kind(blocker: Blocker) -> Option<Kind> {
         }
         Blocker::Gang { room } => Kind::Gang(room),
         Blocker::GangTooLarge { room } => Kind::GangTooLarge(room),
+        Blocker::Renting { holdup, state } => Kind::Renting(v1::Renting { holdup, state }),
         Blocker::SubclusterSilent => Kind::SubclusterSilent(v1::Empty {}),
         _ => return None,
     })
@@ -156,6 +157,9 @@ fn read_kind(kind: Kind) -> Result<Blocker> {
         }
         Kind::Gang(room) => Blocker::Gang { room },
         Kind::GangTooLarge(room) => Blocker::GangTooLarge { room },
+        Kind::Renting(v1::Renting { holdup, state }) => {
+            Blocker::Renting { holdup: holdup.as_deref().map(abridged), state: abridged(&state) }
+        }
         Kind::SubclusterSilent(_) => Blocker::SubclusterSilent,
     })
 }

@@ -137,6 +137,7 @@ impl ClientService for Memory {
                 rack: format!("/dc1/r{number}"),
                 label: [None, Some("gpu"), Some("old"), None][number as usize - 1]
                     .map(|it| it.parse().unwrap()),
+                spot: false,
             },
             subcluster: "east".parse().unwrap(),
             state: *state,

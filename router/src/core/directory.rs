@@ -162,6 +162,7 @@ impl Directory {
             number: *number,
             name: &watched.latest.member.name,
             is_live: watched.proven && watched.is_live(),
+            is_elastic: self.queues.routing.policies.profile(&watched.latest.member.name).elastic.is_some(),
             census: &watched.latest.summary.census,
         });
         participants.collect()

@@ -1,7 +1,8 @@
 //! The work that one Router does for all, while it holds the lease in the store.
 //!
-//! Two may both believe that they hold it for a moment. Only one can write shares, and the rest is safe to do twice.
+//! Two may both believe that they hold it for a moment. Only one can write shares and fleets, and the rest is safe to do twice.
 
+mod bursting;
 mod moves;
 mod shares;
 
@@ -26,6 +27,7 @@ pub(crate) async fn take_turns(router: Arc<Router>, days_of_usage: u32) {
             () = keep(&router, fence) => {}
             () = shares::keep_dividing(&router, fence) => {}
             () = moves::keep_moving(&router) => {}
+            () = bursting::keep_renting(&router, fence) => {}
             () = accounts::keep_posting(&router, days_of_usage) => {}
         }
         holds.set(0);

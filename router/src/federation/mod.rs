@@ -1,9 +1,11 @@
 //! What `federationadmin` asks of a Router.
 
+mod bursts;
 mod policies;
 mod subclusters;
 
 use steelwool_model::accounts::{UsageQuery, UsageReport};
+use steelwool_model::bursting::BurstReport;
 use steelwool_model::routing::{
     LegReport, Policies, PolicyChange, SubclusterChange, SubclusterReport, Whereabouts,
 };
@@ -13,6 +15,7 @@ use steelwool_policies::describe_shares;
 use steelwool_protocol::async_trait;
 use steelwool_protocol::federation_service::FederationService;
 
+pub(crate) use self::bursts::costs;
 use crate::front::Front;
 use crate::router::Router;
 use crate::sighting::{Source, glance};
@@ -56,6 +59,10 @@ impl FederationService for Front {
 
     async fn whereabouts(&self, _: UserName, id: ApplicationId) -> Result<Whereabouts> {
         self.router()?.whereabouts(id).await
+    }
+
+    async fn bursts(&self, _: UserName) -> Result<Vec<BurstReport>> {
+        Ok(self.router()?.burst_reports().await)
     }
 
     async fn accounts(&self, _: UserName, query: UsageQuery) -> Result<UsageReport> {

@@ -62,6 +62,17 @@ impl Router {
                 self.edit_routing(|it| _ = it.intents.entry(name.clone()).or_insert(Intent::Drained)).await?;
             }
             (SubclusterChange::Resume, _) => self.edit_routing(|it| _ = it.intents.remove(name)).await?,
+            (SubclusterChange::PauseGrowth(true), _) if routing.policies.profile(name).elastic.is_none() => {
+                return Err(Error::invalid(format!(
+                    "subcluster {name} is not elastic; see `steelwool federationadmin burst status`"
+                )));
+            }
+            (SubclusterChange::PauseGrowth(true), _) => {
+                self.edit_routing(|it| _ = it.paused.insert(name.clone())).await?
+            }
+            (SubclusterChange::PauseGrowth(false), _) => {
+                self.edit_routing(|it| _ = it.paused.remove(name)).await?
+            }
             (SubclusterChange::OwnQueues(config), _) => return self.set_own_queues(name, config).await,
             (SubclusterChange::DeclareLost, Some(number)) => return self.declare_lost(name, number).await,
             (SubclusterChange::Deregister, Some(number)) => self.deregister(name, number).await?,

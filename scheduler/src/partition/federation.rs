@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use steelwool_model::Resources;
-use steelwool_model::queues::{Allotment, Amounts, Queue, QueueOrigin};
+use steelwool_model::queues::{Allotment, Amounts, Bound, Queue, QueueOrigin};
 use steelwool_model::shares::{Appetite, ByQueue, Due, PartitionCensus, Slices};
 
 use super::Partition;
@@ -16,6 +16,7 @@ use crate::queues::{BORROWERS, QueueEntry, QueueIndex, Queues};
 pub(crate) struct Federated {
     pub(crate) slices: Option<Arc<Slices>>,
     pub(crate) dues: Arc<ByQueue<Due>>,
+    pub(crate) packs: bool,
 }
 
 impl Partition {
@@ -51,7 +52,8 @@ impl Partition {
             // Other subclusters may hold all of an amount, until the federation says otherwise.
             let unsliced = || slices.and(allotment.absolute_maximum(name)).map(|_| 0);
             let local = || Some(own.maximum.get(name)).filter(|own| *own < most);
-            let bound = slice.and_then(|slice| slice.get(name).copied()).or_else(unsliced).or_else(local);
+            let closed = matches!(allotment.maximum.of(name), Bound::OfParent(0.0)).then(local).flatten();
+            let bound = closed.or_else(|| slice?.get(name).copied()).or_else(unsliced).or_else(local);
             is_bounded |= bound.is_some();
             bound.unwrap_or(u64::MAX)
         });

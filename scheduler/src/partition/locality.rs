@@ -125,7 +125,8 @@ impl Partition {
     pub(super) fn accepts(&self, ask: AskIndex, slot: Slot) -> bool {
         let (ask, node) = (&self.asks[ask], &self.nodes[slot]);
         let strict = ask.hints.as_ref().filter(|hints| hints.is_strict());
-        strict.is_none_or(|hints| hints.names(node) && (ask.gang || !hints.has_had_enough_of(node)))
+        !(node.info.spot && ask.demand.is_master())
+            && strict.is_none_or(|hints| hints.names(node) && (ask.gang || !hints.has_had_enough_of(node)))
             && self.members[ask.member].blacklist.as_ref().is_none_or(|places| !node.is_among(places))
     }
 
@@ -134,6 +135,7 @@ impl Partition {
         let ask = &self.asks[ask];
         ask.gang
             || ask.hints.as_ref().is_some_and(|it| it.is_strict())
+            || (ask.demand.is_master() && self.nodes.has_had_spot)
             || self.members[ask.member].blacklist.is_some()
     }
 

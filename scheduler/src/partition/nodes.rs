@@ -72,6 +72,7 @@ pub(super) struct Nodes {
     /// Silent nodes count here, since their containers do. Limits would otherwise collapse at each election.
     /// Of an unhealthy node, which may stay so for days, only the containers count.
     pub(super) total: Resources,
+    pub(super) has_had_spot: bool,
     pub(super) open: u32,
     pub(super) open_capacity: Resources,
     pub(super) available: Resources,
@@ -109,6 +110,7 @@ impl Nodes {
         }
         self.revision += 1;
         self.total += &info.capacity;
+        self.has_had_spot |= info.spot;
         *self.capacities.entry(info.capacity.clone()).or_default() += 1;
         if !self.shapes.can_hold(&info.capacity) {
             self.shapes = self.capacities.keys().collect();

@@ -51,7 +51,9 @@ impl Partition {
             self.park(ask, now);
         } else if let Some(slot) = self.choose_node(ask, now) {
             if !self.protect_overtaken(ask, slot, now, placements) {
-                self.nodes.start_after(slot);
+                if !self.federated.packs {
+                    self.nodes.start_after(slot);
+                }
                 self.give(ask, slot, now, placements);
             }
         } else if !self.reserve_named_node(ask, now) {

@@ -31,7 +31,15 @@ pub(crate) fn path(name: &str) -> QueuePath {
 
 pub(crate) fn node(name: &str, capacity: Resources) -> NodeInfo {
     let (id, rack) = (NodeId::new(name, 8041).unwrap(), NodeInfo::DEFAULT_RACK.to_owned());
-    NodeInfo { id, name: name.to_owned(), web_address: String::new(), capacity, rack, label: None }
+    NodeInfo {
+        id,
+        name: name.to_owned(),
+        web_address: String::new(),
+        capacity,
+        rack,
+        label: None,
+        spot: false,
+    }
 }
 
 /// A node with vcores to spare.

@@ -113,6 +113,7 @@ impl Leader<'_> {
                 places.retain(|place| self.scheduler.has_place(place));
                 self.answer(id, Ok(Answer::Locate(places)));
             }
+            Call::Overflow => self.answer(id, Ok(Answer::Overflow(self.overflow()))),
             Call::Books(from) => self.answer(id, Ok(Answer::Books(self.cluster.books(from, self.now)))),
         }
     }
@@ -162,6 +163,11 @@ impl Leader<'_> {
         let misfit = || {
             let master = Demand::master(placed)?;
             let size = self.cluster.queues.config.policy().sizing.counted(&master.size);
+            let elastic = self.cluster.queues.routing.policies.profile(name).elastic.iter();
+            if elastic.flat_map(|it| &it.shapes).any(|shape| shape.suits(&size, master.label.as_ref(), true))
+            {
+                return None;
+            }
             let nodes = self.scheduler.load().open_to(master.label.as_ref()).largest_nodes;
             nodes.check("an ApplicationMaster", &size).err().map(|error| error.to_string())
         };

@@ -26,6 +26,9 @@ pub(super) fn empty_scheduler(cluster: &Cluster) -> Scheduler {
     if !cluster.is_apart() {
         scheduler.set_slices(&cluster.slices);
     }
+    if cluster.is_elastic() {
+        scheduler.pack();
+    }
     scheduler
 }
 

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use steelwool_model::accounts::{Books, Day};
 use steelwool_model::backup::{Page, Roll};
+use steelwool_model::bursting::Overflow;
 use steelwool_model::leg::{JournalReply, JournalRequest, LegReply, LegRequest};
 use steelwool_model::membership::{MembershipReply, MembershipRequest};
 use steelwool_model::node_stream::{NodeReply, NodeRequest};
@@ -62,6 +63,7 @@ pub enum Call {
     Supersede(Vec<(ApplicationId, Generation)>),
     Locate(Vec<Place>),
     Books(Day),
+    Overflow,
 }
 
 /// Each answers the [`Call`] of the same name.
@@ -88,6 +90,7 @@ pub enum Answer {
     Supersede,
     Locate(Vec<Place>),
     Books(Books),
+    Overflow(Overflow),
 }
 
 #[derive(Clone, Debug)]

@@ -15,6 +15,7 @@ mod legs;
 mod messages;
 mod moves;
 mod nodes;
+mod overflow;
 mod peers;
 mod pipeline;
 mod router;

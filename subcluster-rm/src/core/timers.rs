@@ -112,6 +112,7 @@ impl Leader<'_> {
         self.write_off_silent_secondaries();
         self.review_nodes();
         self.tick_shares();
+        self.evict_those_over_budget();
         self.tick_router();
         self.reign.legs.touch_all();
     }

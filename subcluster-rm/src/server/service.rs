@@ -7,6 +7,7 @@ use steelwool_consensus::Admin;
 use steelwool_daemon::Daemon;
 use steelwool_model::accounts::{Books, Day};
 use steelwool_model::backup::{Page, Roll};
+use steelwool_model::bursting::Overflow;
 use steelwool_model::leg::{JournalReply, JournalRequest, LegReply, LegRequest};
 use steelwool_model::node_stream::{NodeReply, NodeRequest};
 use steelwool_model::presence::{
@@ -121,6 +122,10 @@ impl CoordinationService for Service {
 
     async fn locate(&self, places: Vec<Place>) -> Result<Vec<Place>> {
         ask!(self, Locate(places))
+    }
+
+    async fn overflow(&self) -> Result<Overflow> {
+        ask!(self, Overflow)
     }
 
     async fn books(&self, from: Day) -> Result<Books> {

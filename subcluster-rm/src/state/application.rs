@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use steelwool_model::presence::{Position, Submission};
 use steelwool_model::{
     ApplicationId, ApplicationState, AttemptId, AttemptReport, AttemptState, ContainerId, FinalStatus,
-    Generation, NodeId, Preemptions, SubclusterNumber, Timestamp, Usage, UserName,
+    Generation, NodeId, Preemptions, Resources, SubclusterNumber, Timestamp, Usage, UserName,
 };
 use steelwool_scheduler::{self as scheduler, Demand, Standing, Wish};
 
@@ -175,6 +175,10 @@ impl Application {
     pub(crate) fn master_demand(&self) -> Option<Demand> {
         let waiting = |home: &&Home| home.attempt_state() == Some(AttemptState::Scheduled);
         self.home().filter(waiting).and_then(Home::master_demand)
+    }
+
+    pub(crate) fn held(&self) -> &Resources {
+        &self.meter.held
     }
 
     pub(crate) fn usage(&self, now: Timestamp) -> Usage {

@@ -54,10 +54,11 @@ pub(crate) struct Cluster {
     pub(crate) lost_subclusters: BTreeSet<SubclusterNumber>,
     /// Those that the roster has stopped listing, as when the store was lost.
     missing_subclusters: BTreeMap<SubclusterNumber, Member>,
-    /// With the subcluster's own queues, if it has any.
+    /// With the subcluster's own queues if it has any, and as they hold on rented nodes if it is elastic.
     pub(crate) queues: Arc<QueueTree>,
-    /// Set while it has.
+    /// Set while that is not the one that was stored.
     federation_tree: Option<Arc<QueueTree>>,
+    part: routing::Part,
     pub(crate) slices: Arc<Slices>,
     /// Those of `queues` that hold in this subcluster.
     host_lists: Option<Arc<HostLists>>,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use steelwool_model::presence::{Fate, Nominee, Withdrawal};
 use steelwool_model::queues::{QueueTree, Terms};
 use steelwool_model::{ApplicationId, Generation, SubclusterName, SubclusterNumber};
@@ -9,6 +10,13 @@ use steelwool_policies::Route;
 
 use super::admission::Refusal;
 use super::{Application, Change, Cluster, Effects};
+
+/// The subcluster's part in the federation, by the tree in force.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Part {
+    is_apart: bool,
+    is_elastic: bool,
+}
 
 impl Cluster {
     pub(super) fn set_queues(
@@ -18,15 +26,21 @@ impl Cluster {
         effects: &mut Effects,
     ) {
         self.host_lists = tree.nodes.lists_in(subcluster).cloned().map(Arc::new);
-        let own = tree.routing.own_queues.get(subcluster);
+        let own = tree.routing.own_queues.get(subcluster).map(AsRef::as_ref);
+        let part = Part {
+            is_apart: own.is_some(),
+            is_elastic: tree.routing.policies.profile(subcluster).elastic.is_some(),
+        };
+        let rented = part
+            .is_elastic
+            .then(|| own.unwrap_or(&tree.config).for_rented_nodes(|it| tree.routing.is_over_budget(it)));
         let own =
-            own.map(|config| Arc::new(QueueTree { config: Clone::clone(config), ..QueueTree::clone(&tree) }));
-        let was_apart = self.is_apart();
+            rented.or(own.cloned()).map(|config| Arc::new(QueueTree { config, ..QueueTree::clone(&tree) }));
+        let had = std::mem::replace(&mut self.part, part);
         self.federation_tree = own.is_some().then(|| Arc::clone(&tree));
         let before = std::mem::replace(&mut self.queues, own.unwrap_or(tree));
         let QueueTree { config, labels, nodes, .. } = &*self.queues;
-        let is_same = (&before.config, &before.labels, &before.nodes, was_apart)
-            == (config, labels, nodes, self.is_apart());
+        let is_same = (&before.config, &before.labels, &before.nodes, had) == (config, labels, nodes, part);
         effects.push(if is_same { Change::Routing } else { Change::Queues });
         if before.nodes != self.queues.nodes {
             self.adopt_node_rules(effects);
@@ -35,7 +49,11 @@ impl Cluster {
 
     /// Whether it has a tree of its own.
     pub(crate) fn is_apart(&self) -> bool {
-        self.federation_tree.is_some()
+        self.part.is_apart
+    }
+
+    pub(crate) fn is_elastic(&self) -> bool {
+        self.part.is_elastic
     }
 
     /// As the store had it.

@@ -51,7 +51,7 @@ impl World {
             label().filter(|_| self.nodes.iter().any(|it| it.subcluster == subcluster) && self.chance(0.3));
         self.nodes.push(Node {
             subcluster,
-            info: NodeInfo { id, web_address: format!("{name}:2"), name, capacity, rack, label },
+            info: NodeInfo { id, web_address: format!("{name}:2"), name, capacity, rack, label, spot: false },
             condition: NodeCondition::default(),
             disk: Disk::default(),
             manager: None,

@@ -47,6 +47,7 @@ fn a_node_that_flaps_between_two_calls_is_told_once_as_unusable_and_ends_in_its_
                 capacity: SIZE,
                 rack,
                 label: None,
+                spot: false,
             },
             subcluster: "sc1".parse().unwrap(),
             state,

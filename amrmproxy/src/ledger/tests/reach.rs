@@ -7,7 +7,7 @@ use super::*;
 /// Each subcluster with its tier.
 fn reach(division: Division, tiers: &[(u32, u32)]) -> Reach {
     let berth = |&(number, tier): &(u32, u32)| (SubclusterNumber(number), Berth { tier, weight: 1 });
-    Reach { division, berths: Some(tiers.iter().map(berth).collect()) }
+    Reach { division, rentable: Vec::new(), berths: Some(tiers.iter().map(berth).collect()) }
 }
 
 fn world_with(home: u64, away: u64, reach: Reach) -> World {

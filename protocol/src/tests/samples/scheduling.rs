@@ -21,7 +21,7 @@ samples! { d;
     Placed => drawn!(d, Self: queue priority lifetime master_size master_label),
     Sizing => drawn!(d, Self: minimum step maximum counts_vcores),
     Terms => drawn!(d, Self: queue priority sizing labels default_label gang reach),
-    Reach => Self { division: Division::Weighted { alpha: d.any() }, berths: Some([(d.any(), Berth::default())].into()) },
+    Reach => Self { division: Division::Weighted { alpha: d.any() }, berths: Some([(d.any(), Berth::default())].into()), rentable: Vec::new() },
     Routing => Self { version: d.any(), intents: [(d.any(), Intent::Lost(d.any()))].into(), ..Self::default() },
     Nominee => drawn!(d, Self: application generation placed),
     Withdrawal => drawn!(d, Self: nominee to),

@@ -43,7 +43,15 @@ fn the_free_room_of_an_unhealthy_node_is_no_capacity() {
     let node = |state| {
         let (capacity, (name, web_address, rack)) = (Resources::new(4096, 4), Default::default());
         NodeReport {
-            info: NodeInfo { id: "n:1".parse().unwrap(), name, web_address, capacity, rack, label: None },
+            info: NodeInfo {
+                id: "n:1".parse().unwrap(),
+                name,
+                web_address,
+                capacity,
+                rack,
+                label: None,
+                spot: false,
+            },
             subcluster: "sc1".parse().unwrap(),
             state,
             used: Resources::new(1024, 1),

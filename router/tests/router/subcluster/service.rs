@@ -132,7 +132,15 @@ impl SubclusterService for Leader {
         let report = |(number, (id, label)): (u32, (NodeId, _))| {
             let (name, rack) = (format!("{}-nm{number}", self.name), NodeInfo::DEFAULT_RACK.to_owned());
             NodeReport {
-                info: NodeInfo { web_address: id.to_string(), id, name, capacity: NODE_SIZE, rack, label },
+                info: NodeInfo {
+                    web_address: id.to_string(),
+                    id,
+                    name,
+                    capacity: NODE_SIZE,
+                    rack,
+                    label,
+                    spot: false,
+                },
                 subcluster: self.name.clone(),
                 state: NodeState::Running,
                 used: Resources::ZERO,

@@ -192,6 +192,7 @@ impl World {
             capacity: GIB.times(4),
             rack: NodeInfo::DEFAULT_RACK.into(),
             label: None,
+            spot: false,
         };
         let (subcluster, condition) = ("sc1".parse().unwrap(), self.condition.clone());
         Hello { node, subcluster, instance, applications: Vec::new(), condition }
