@@ -55,6 +55,15 @@ pub(crate) struct Arguments {
     /// The queue to run in
     #[arg(long, default_value = ApplicationSpec::DEFAULT_QUEUE)]
     queue: String,
+    /// Tag the application, for policies' rules and for searches
+    #[arg(long, value_delimiter = ',', value_parser = parse_word)]
+    tag: Vec<String>,
+    /// Run only in this site, and in any others so named
+    #[arg(long, value_delimiter = ',', value_parser = parse_word)]
+    site: Vec<String>,
+    /// Run only in this subcluster, and in any others so named, even while they are drained
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = parse_word)]
+    subcluster: Vec<String>,
     /// The application's name [default: the program's]
     #[arg(long)]
     name: Option<String>,
@@ -89,6 +98,13 @@ pub(crate) struct Arguments {
     /// The program and its arguments. No shell sees them
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+}
+
+/// In lower case, as Hadoop makes tags.
+fn parse_word(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_lowercase())
+        .filter(|word| !word.is_empty())
+        .ok_or("write a name, or leave the option out")
 }
 
 fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
@@ -141,6 +157,13 @@ impl Arguments {
         job.task_size = Resources::new(self.memory, self.vcores);
         self.resource.iter().for_each(|(name, amount)| job.task_size.set(name, *amount));
         job.label = self.label;
+        for (prefix, words) in [
+            ("", self.tag),
+            (ApplicationSpec::SITE_TAG, self.site),
+            (ApplicationSpec::SUBCLUSTER_TAG, self.subcluster),
+        ] {
+            job.tags.extend(words.iter().map(|word| format!("{prefix}{word}")));
+        }
         job.gang = self.gang;
         job.priority = self.priority;
         job.retries = self.retries.into();

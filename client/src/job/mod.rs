@@ -32,6 +32,8 @@ pub struct Job {
     pub priority: Option<i32>,
     /// The partition for the tasks and the ApplicationMaster. The default is the queue's.
     pub label: Option<Label>,
+    /// See [`ApplicationSpec::SITE_TAG`] and [`ApplicationSpec::SUBCLUSTER_TAG`] for those that confine it.
+    pub tags: BTreeSet<String>,
     /// The program and its arguments. They reach it byte for byte, and no shell sees them.
     pub command: Vec<OsString>,
     pub environment: BTreeMap<String, String>,
@@ -71,6 +73,7 @@ impl Job {
             queue: ApplicationSpec::DEFAULT_QUEUE.to_owned(),
             priority: None,
             label: None,
+            tags: BTreeSet::new(),
             command,
             environment: BTreeMap::new(),
             files: BTreeMap::new(),
@@ -127,6 +130,7 @@ impl Job {
         spec.queue.clone_from(&self.queue);
         spec.priority = self.priority;
         spec.label.clone_from(&self.label);
+        spec.tags.clone_from(&self.tags);
         spec.max_attempts = self.retries.saturating_add(1);
         Ok(spec)
     }
