@@ -14,7 +14,7 @@ use crate::{hadoop_conf, output};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Check queue files, daemons' files and Hadoop's XML, and name each setting that has no effect
+    /// Check queue files, policy files, daemons' files and Hadoop's XML, and name each setting that has no effect
     Check(check::Arguments),
     /// Translate a HADOOP_CONF_DIR to Steelwool's TOML, and name each setting that has no effect
     Import(import::Arguments),

@@ -4,6 +4,7 @@ mod app;
 mod config;
 mod daemons;
 mod failure;
+mod federationadmin;
 mod files;
 mod hadoop_conf;
 mod json;
@@ -15,6 +16,7 @@ mod rmadmin;
 mod run;
 mod signals;
 mod target;
+mod usage;
 mod yarn;
 
 use std::ffi::OsString;
@@ -56,6 +58,10 @@ enum Command {
     /// List, inspect and replace the queues
     #[command(subcommand)]
     Queue(queue::Command),
+    /// Show the resources that were used, by queue, user, day or subcluster
+    Usage(usage::Arguments),
+    /// Manage subclusters and the policies that send work to them, and show global shares
+    Federationadmin(federationadmin::Arguments),
     /// Manage ResourceManagers, refresh queues and nodes, and decommission. Hadoop's spellings work too
     Rmadmin(rmadmin::Arguments),
     /// Start a federation on this machine, or those of its daemons that are missing
@@ -117,6 +123,8 @@ fn execute(Arguments { target, command }: Arguments) -> Result {
         Command::App(command) => block_on(app::execute(&target, command)),
         Command::Node(command) => block_on(node::execute(&target, command)),
         Command::Queue(command) => block_on(queue::execute(&target, command)),
+        Command::Usage(arguments) => block_on(usage::usage(&target, arguments)),
+        Command::Federationadmin(arguments) => block_on(federationadmin::execute(&target, arguments)),
         Command::Rmadmin(arguments) => {
             block_on(async { rmadmin::execute(&target.admin_routers()?.connect().await?, arguments).await })
         }

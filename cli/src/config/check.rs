@@ -9,6 +9,7 @@ use steelwool_queue_files::{HadoopFolder, Source};
 use super::import::{Imported, variables};
 use super::{node_files, summary};
 use crate::failure::{Failure, Result};
+use crate::federationadmin::policy;
 use crate::local::Overlay;
 use crate::output;
 
@@ -27,7 +28,7 @@ const NODE_KEYS: [&str; 9] = [
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Queues or a daemon's configuration in TOML, a capacity-scheduler.xml, fair-scheduler.xml or yarn-site.xml,
+    /// Queues, policies or a daemon's configuration in TOML, a capacity-scheduler.xml, fair-scheduler.xml or yarn-site.xml,
     /// or an include or exclude file
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -96,6 +97,11 @@ fn check_file(path: &Path) -> Result<Checked> {
     }
     let source = Source::open(path)?;
     if let Source::Toml(text) = &source
+        && steelwool_policy_file::is_policy_file(&config::parse(text, path)?)
+    {
+        return policies(text, path);
+    }
+    if let Source::Toml(text) = &source
         && let Some(checked) = daemon(text, path)?
     {
         return Ok(checked);
@@ -112,6 +118,19 @@ fn check_file(path: &Path) -> Result<Checked> {
         text: format!("valid queues\n{}", summary::leaf_table(&loaded.config)),
         details: summary::queues(&loaded.config, outline.as_ref()),
         warnings: loaded.warnings,
+    })
+}
+
+fn policies(text: &str, path: &Path) -> Result<Checked> {
+    let steelwool_policy_file::Loaded { policies, warnings } = steelwool_policy_file::parse(text, path)?;
+    let [subclusters, queues] =
+        [(policies.subclusters.len(), "subcluster"), (policies.queues.len(), "queue")]
+            .map(|(count, noun)| output::counted(count as u64, noun));
+    Ok(Checked {
+        kind: "policies",
+        text: format!("valid policies for {subclusters} and {queues}\n"),
+        details: json!({ "policies": policy::as_table(&policies)? }),
+        warnings,
     })
 }
 

@@ -1,18 +1,29 @@
-//! Giving a federation that has come up its queues.
+//! Giving a federation that has come up its queues and policies.
 
 use steelwool_model::queues::QueueConfig;
+use steelwool_model::routing::Policies;
 
 use super::state::State;
 use super::{Folder, ready};
 use crate::failure::Result;
+use crate::federationadmin::policy;
 use crate::hadoop_conf::{self, Limits};
 use crate::{queue, target};
 
-/// Stores `config`, if there is one. Returns once the subclusters and `hadoop-conf/` follow what is stored.
-pub(super) async fn install(folder: &Folder, state: &State, config: Option<QueueConfig>) -> Result {
+/// Stores what is given. Returns once the subclusters and `hadoop-conf/` follow what is stored.
+pub(super) async fn install(
+    folder: &Folder,
+    state: &State,
+    config: Option<QueueConfig>,
+    policies: Option<Policies>,
+) -> Result {
     let client = &target::connect(&state.routers(), "see its daemon.log").await?;
     if let Some(config) = config {
         queue::store(client, &*client.queue_tree().await?, &config).await?;
+    }
+    if let Some(policies) = policies {
+        policy::warn_of_strays(client, &policies).await?;
+        policy::store(client, &policies, client.policies(None).await?.0).await?;
     }
     ready::wait_for_queues(folder, state, client).await?;
     hadoop_conf::keep_up(

@@ -13,6 +13,7 @@ use super::start::Missing;
 use super::state::{Daemon, Role, State};
 use super::{Folder, down, queues, ready, start};
 use crate::failure::{Failure, Result};
+use crate::federationadmin::policy;
 use crate::signals::Interrupts;
 use crate::{output, queue};
 
@@ -25,6 +26,9 @@ pub(crate) struct Arguments {
     /// Queues to store: TOML, capacity-scheduler.xml or fair-scheduler.xml [default: those already stored]
     #[arg(long, value_name = "FILE")]
     queues: Option<PathBuf>,
+    /// Policies to store, in TOML [default: those already stored]
+    #[arg(long, value_name = "FILE")]
+    policies: Option<PathBuf>,
     /// TOML to merge into the daemons' configurations: each key goes to the roles that know it
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -55,6 +59,7 @@ pub(crate) async fn up(folder: &Folder, arguments: Arguments) -> Result {
 async fn bring_up(folder: &Folder, arguments: &Arguments, interrupts: &mut Interrupts) -> Result<State> {
     let overlay = arguments.config.as_deref().map(Overlay::read).transpose()?;
     let queues = arguments.queues.as_deref().map(read_queues).transpose()?;
+    let policies = arguments.policies.as_deref().map(policy::read).transpose()?.map(|it| it.policies);
     std::fs::create_dir_all(folder.path()).map_err(Failure::file("create", folder.path()))?;
     let _lock = interrupts.or(folder.lock()).await?;
 
@@ -79,7 +84,7 @@ async fn bring_up(folder: &Folder, arguments: &Arguments, interrupts: &mut Inter
     let started = async {
         start::start(folder, &mut state, &missing)?;
         ready::wait(folder, &state).await?;
-        queues::install(folder, &state, queues).await
+        queues::install(folder, &state, queues, policies).await
     };
     let (failure, stop_everything) = tokio::select! {
         outcome = started => match outcome {

@@ -32,7 +32,7 @@ pub(crate) fn table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    align(std::iter::once(heading.map(str::to_owned)).chain(rows))
+    align(std::iter::once(heading.map(str::to_owned)).chain(rows).map(Vec::from).collect())
 }
 
 /// One labelled value after another. Empty values are left out, and further lines are indented.
@@ -40,18 +40,21 @@ pub(crate) fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) ->
     let mut rows = Vec::new();
     for (label, value) in fields {
         let mut label = format!("{label}:");
-        rows.extend(value.lines().map(|line| [std::mem::take(&mut label), line.to_owned()]));
+        rows.extend(value.lines().map(|line| vec![std::mem::take(&mut label), line.to_owned()]));
     }
-    align(rows.into_iter())
+    align(rows)
 }
 
-fn align<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell))).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+/// For rows that all have the same number of cells.
+pub(crate) fn align(rows: Vec<Vec<String>>) -> String {
+    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
+    let padded = rows.first().map_or(0, |row| row.len().saturating_sub(1));
+    let width =
+        |column| rows.iter().filter_map(|row| row.get(column)).map(|it: &String| it.chars().count()).max();
+    let widths: Vec<_> = (0..padded).filter_map(width).collect();
     let mut text = String::new();
     for row in rows {
-        for (cell, width) in row.iter().zip(widths).take(N.saturating_sub(1)) {
+        for (cell, width) in row.iter().zip(&widths) {
             text += cell;
             text.extend(std::iter::repeat_n(' ', width + 2 - cell.chars().count()));
         }

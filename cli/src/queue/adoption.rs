@@ -19,6 +19,8 @@ pub(crate) struct Standing {
     /// Of the tree that it has adopted. `None` if it did not answer.
     pub(super) version: Option<u64>,
     pub(super) current: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) own_queues: bool,
 }
 
 impl Standing {
@@ -29,7 +31,15 @@ impl Standing {
     fn against(status: &QueueStatus, wanted: u64) -> impl Iterator<Item = Self> {
         status.subclusters.iter().map(move |(name, answer)| {
             let version = answer.as_ref().map(|answer| answer.version);
-            Self { name: name.clone(), version, current: version >= Some(wanted) }
+            let own_queues = status.tree.routing.own_queues.contains_key(name);
+            Self { name: name.clone(), version, current: version >= Some(wanted), own_queues }
+        })
+    }
+
+    pub(super) fn note(&self) -> Option<String> {
+        let name = &self.name;
+        self.own_queues.then(|| {
+            format!("subcluster {name} schedules by a tree of its own; see `steelwool federationadmin queues export {name}`")
         })
     }
 

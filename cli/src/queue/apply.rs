@@ -18,13 +18,13 @@ use crate::target::Target;
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// TOML, capacity-scheduler.xml or fair-scheduler.xml
-    file: PathBuf,
+    pub(crate) file: PathBuf,
     /// Check the file and show what would change, but store nothing
     #[arg(long)]
-    dry_run: bool,
+    pub(crate) dry_run: bool,
     /// Print JSON
     #[arg(long)]
-    json: bool,
+    pub(crate) json: bool,
 }
 
 #[derive(Serialize)]
@@ -39,7 +39,7 @@ struct Outcome<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "change", rename_all = "lowercase")]
-enum Change<'a> {
+pub(crate) enum Change<'a> {
     Added { queue: &'a QueuePath },
     Removed { queue: &'a QueuePath },
     Changed { queue: Option<&'a QueuePath>, key: &'a str, from: Option<&'a str>, to: Option<&'a str> },
@@ -51,13 +51,16 @@ struct Draining {
     applications: u64,
 }
 
-pub(super) async fn apply(target: &Target, Arguments { file, dry_run, json }: Arguments) -> Result {
+pub(crate) async fn apply(target: &Target, Arguments { file, dry_run, json }: Arguments) -> Result {
     let Loaded { config, warnings } = super::read(&file)?;
     let client = &target.connect().await?;
     let status = super::fetch(client).await?;
     let old = &*status.tree;
     let (differences, draining) =
         (steelwool_queue_files::diff(&old.config, &config), draining(&status, &config));
+    for note in Standing::of(&status).filter_map(|standing| standing.note()) {
+        output::say(&format!("note: {note}"));
+    }
     if !json {
         output::print(&plan(&differences, &draining))?;
     }
@@ -78,11 +81,12 @@ pub(super) async fn apply(target: &Target, Arguments { file, dry_run, json }: Ar
         let (warnings, draining, subclusters) = (&warnings[..], &draining[..], &subclusters[..]);
         return output::print_json(&Outcome { stored, version, warnings, changes, draining, subclusters });
     }
-    let adopted = subclusters.iter().filter(|standing| standing.current).count();
+    let sharing = subclusters.iter().filter(|standing| !standing.own_queues);
+    let adopted = sharing.clone().filter(|standing| standing.current).count();
     output::print(&if stored {
         format!(
             "Stored version {version}. Subclusters that have adopted it: {adopted} of {}.\n",
-            subclusters.len()
+            sharing.count()
         )
     } else if config == old.config {
         format!("Nothing changes: version {version} has these queues.\n")

@@ -13,6 +13,9 @@ pub(super) fn print(status: &QueueStatus, as_json: bool) -> Result {
     for complaint in Standing::of(status).filter_map(|standing| standing.complaint()) {
         output::say(&format!("warning: {complaint}"));
     }
+    for note in Standing::of(status).filter_map(|standing| standing.note()) {
+        output::say(&format!("note: {note}"));
+    }
     let totals = totals(status);
     if as_json {
         return output::print_json(&totals);

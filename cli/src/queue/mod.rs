@@ -1,8 +1,9 @@
 //! `queue list`, `status`, `apply` and `export`.
 
 mod adoption;
-mod apply;
+pub(crate) mod apply;
 mod list;
+mod names;
 mod status;
 mod totals;
 
@@ -14,6 +15,7 @@ use steelwool_queue_files::Loaded;
 
 pub(crate) use self::adoption::{Standing, await_adoption};
 pub(crate) use self::apply::store;
+pub(crate) use self::names::find;
 use crate::failure::Result;
 use crate::output;
 use crate::target::Target;

@@ -7,8 +7,9 @@ use steelwool_model::queues::{PartitionUse, QueueConfig, QueueStatus, QueueUse, 
 use steelwool_model::{Label, QueuePath, ResourceName, Resources, SubclusterName};
 
 use super::Standing;
+use super::names::find_by;
 use super::totals::{Total, describe_applications, totals};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::json::Size;
 use crate::output::{self, fields, table};
 
@@ -23,7 +24,7 @@ struct Status<'a> {
 
 pub(super) fn print(all: &QueueStatus, name: &str, as_json: bool) -> Result {
     let totals = totals(all);
-    let total = find(&totals, name)?;
+    let total = find_by(totals.iter(), |total| &total.path, name)?;
     let uses = all.subclusters.iter().filter_map(|(name, answer)| {
         Some((name, answer.as_ref()?.queues.iter().find(|queue| queue.path == total.path)?))
     });
@@ -35,22 +36,6 @@ pub(super) fn print(all: &QueueStatus, name: &str, as_json: bool) -> Result {
         uses: uses.collect(),
     };
     if as_json { output::print_json(&status.json()) } else { output::print(&status.text()) }
-}
-
-fn find<'a>(totals: &'a [Total], name: &str) -> Result<&'a Total> {
-    let path = QueuePath::spelled(name).ok();
-    if let Some(total) = totals.iter().find(|total| Some(&total.path) == path.as_ref()) {
-        return Ok(total);
-    }
-    let mut named = totals.iter().filter(|total| total.path.short_name() == name);
-    match (named.next(), named.next()) {
-        (Some(total), None) => Ok(total),
-        (None, _) => Err(Failure::failed(format!("there is no queue {name:?}; see `steelwool queue list`"))),
-        (Some(one), Some(other)) => Err(Failure::failed(format!(
-            "several queues are named {name:?}; give a path, such as {} or {}",
-            one.path, other.path
-        ))),
-    }
 }
 
 /// An auto-created queue has its template's, and a removed queue has none.
@@ -78,7 +63,9 @@ impl Status<'_> {
     fn text(&self) -> String {
         let total = self.total;
         let complaints: Vec<_> = self.subclusters.iter().filter_map(Standing::complaint).collect();
-        let adoption = if complaints.is_empty() { ", adopted by every subcluster" } else { "" };
+        let notes: Vec<_> = self.subclusters.iter().filter_map(Standing::note).collect();
+        let adoption =
+            if complaints.is_empty() && notes.is_empty() { ", adopted by every subcluster" } else { "" };
         let mut sections = vec![fields([
             ("Queue", total.path.to_string()),
             ("State", total.describe_state()),
@@ -87,6 +74,7 @@ impl Status<'_> {
             ("Waiting", format!("{}, needing {}", total.waiting_containers, total.waiting)),
             ("Version", format!("{}{adoption}", self.version)),
             ("Warning", complaints.join("\n")),
+            ("Note", notes.join("\n")),
         ])];
         if self.partitions().next().is_some() {
             let heading = [

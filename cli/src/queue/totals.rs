@@ -1,7 +1,7 @@
 //! Each queue's figures, summed over subclusters and partitions.
 
 use serde::{Serialize, Serializer};
-use steelwool_model::queues::{PartitionUse, QueueConfig, QueueOrigin, QueueStatus, QueueUse};
+use steelwool_model::queues::{PartitionUse, QueueOrigin, QueueStatus, QueueTree, QueueUse};
 use steelwool_model::{QueuePath, QueueState, Resources};
 
 use crate::json::Size;
@@ -10,8 +10,7 @@ use crate::json::Size;
 pub(super) struct Total {
     pub(super) path: QueuePath,
     pub(super) state: QueueState,
-    #[serde(serialize_with = "origin")]
-    pub(super) origin: QueueOrigin,
+    origin: &'static str,
     #[serde(serialize_with = "size")]
     pub(super) guaranteed: Resources,
     #[serde(serialize_with = "size")]
@@ -29,19 +28,19 @@ pub(super) struct Total {
 /// The stored queues and all others that a subcluster has, each parent followed by its children by name.
 pub(super) fn totals(status: &QueueStatus) -> Vec<Total> {
     let mut totals: Vec<_> =
-        status.totals().into_values().map(|queue| Total::new(queue, &status.tree.config)).collect();
+        status.totals().into_values().map(|queue| Total::new(queue, &status.tree)).collect();
     totals.sort_by(|a, b| a.path.as_str().split('.').cmp(b.path.as_str().split('.')));
     totals
 }
 
 impl Total {
-    fn new(queue: QueueUse, config: &QueueConfig) -> Self {
+    fn new(queue: QueueUse, tree: &QueueTree) -> Self {
         let PartitionUse { guaranteed, maximum, used, waiting, containers, waiting_containers, .. } =
             queue.overall();
         Self {
-            state: queue.state(config),
+            state: queue.state(&tree.config),
+            origin: origin(&queue, tree),
             path: queue.path,
-            origin: queue.origin,
             guaranteed,
             maximum,
             used,
@@ -65,8 +64,8 @@ impl Total {
     /// "RUNNING", or "DRAINING (removed)".
     pub(super) fn describe_state(&self) -> String {
         match self.origin {
-            QueueOrigin::Configured => self.state.to_string(),
-            other => format!("{} ({})", self.state, origin_name(other)),
+            CONFIGURED => self.state.to_string(),
+            other => format!("{} ({other})", self.state),
         }
     }
 }
@@ -78,16 +77,16 @@ pub(super) fn describe_applications(running: u32, pending: u32) -> String {
     }
 }
 
-fn origin_name(origin: QueueOrigin) -> &'static str {
-    match origin {
-        QueueOrigin::Configured => "configured",
+const CONFIGURED: &str = "configured";
+
+fn origin(queue: &QueueUse, tree: &QueueTree) -> &'static str {
+    let is_in_own_tree = || tree.routing.own_queues.values().any(|own| own.get(&queue.path).is_some());
+    match queue.origin {
+        QueueOrigin::Configured => CONFIGURED,
         QueueOrigin::AutoCreated => "auto-created",
+        QueueOrigin::Removed if is_in_own_tree() => "own-tree",
         QueueOrigin::Removed => "removed",
     }
-}
-
-fn origin<S: Serializer>(origin: &QueueOrigin, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(origin_name(*origin))
 }
 
 fn size<S: Serializer>(size: &Resources, serializer: S) -> Result<S::Ok, S::Error> {
@@ -96,7 +95,7 @@ fn size<S: Serializer>(size: &Resources, serializer: S) -> Result<S::Ok, S::Erro
 
 #[cfg(test)]
 mod tests {
-    use steelwool_model::queues::{Policy, Queue, QueueTree, SubclusterQueues};
+    use steelwool_model::queues::{Policy, Queue, QueueConfig, SubclusterQueues};
 
     use super::*;
 
