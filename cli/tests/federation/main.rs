@@ -9,6 +9,7 @@ mod attempts;
 mod config;
 mod daemons;
 mod decommissioning;
+mod deploy;
 mod disasters;
 mod failover;
 mod global_shares;
