@@ -93,6 +93,7 @@ fn main() -> ExitCode {
         Some(Job::MASTER_SUBCOMMAND) => {
             block_on(async { Ok(steelwool_client::run_job_master(arguments).await?) })
         }
+        Some(steelwool_providers::LOCAL_SUBCOMMAND) => local::provider::run(arguments),
         Some(local::throwaway::JANITOR_SUBCOMMAND) => block_on(local::throwaway::janitor()),
         _ => execute(Arguments::parse_from(command_line())),
     };

@@ -108,6 +108,10 @@ pub enum Blocker {
         holdup: Option<String>,
         state: String,
     },
+    /// Why the application may not use a subcluster.
+    Barred(String),
+    /// It has left its home, and why it has no other yet.
+    Homeless(String),
     /// A reason that only a newer build knows, in its words.
     Other(String),
 }
@@ -144,6 +148,11 @@ fn seconds(duration: Duration) -> String {
 }
 
 impl Wait {
+    /// What bears on an application's waits, without being about particular containers.
+    pub fn note(subcluster: SubclusterName, blocker: Blocker) -> Self {
+        Self { subcluster, master: false, count: 0, size: Resources::ZERO, label: None, blocker, ahead: 0 }
+    }
+
     /// What is waiting: "3 containers of 1 GiB and 1 vcore".
     pub fn subject(&self) -> String {
         let what =
@@ -172,6 +181,8 @@ impl fmt::Display for Wait {
             Blocker::Renting { .. } => {
                 write!(f, "in the elastic subcluster {}, {}", self.subcluster, self.blocker)?
             }
+            Blocker::Barred(_) => write!(f, "it may not use {}: {}", self.subcluster, self.blocker)?,
+            Blocker::Homeless(_) => self.blocker.fmt(f)?,
             _ => write!(f, "waiting in {} for {}: {}", self.subcluster, self.subject(), self.reason())?,
         }
         self.blocker.remedy().map_or(Ok(()), |remedy| write!(f, "; {remedy}"))
@@ -259,7 +270,10 @@ impl fmt::Display for Blocker {
                 write!(f, "they start together, and the nodes could hold only {room}")
             }
             Self::SubclusterSilent => write!(f, "the subcluster does not answer"),
-            Self::Renting { state: reason, .. } | Self::Other(reason) => f.write_str(reason),
+            Self::Renting { state: reason, .. }
+            | Self::Barred(reason)
+            | Self::Homeless(reason)
+            | Self::Other(reason) => f.write_str(reason),
         }
     }
 }
@@ -267,6 +281,21 @@ impl fmt::Display for Blocker {
 impl Blocker {
     /// The reason in [`Self::Unhealthy`] for a node that is being decommissioned.
     pub const DRAINING: &str = "it is being decommissioned";
+
+    /// Whether more nodes would help, as they would not against a limit.
+    pub fn lacks_nodes(&self) -> bool {
+        matches!(
+            self,
+            Self::NoNodes
+                | Self::NoNodeFits { .. }
+                | Self::NoRoom { .. }
+                | Self::Unhealthy { .. }
+                | Self::Locality { relaxes_in: None }
+                | Self::Reserved { .. }
+                | Self::Gang { .. }
+                | Self::GangTooLarge { .. }
+        )
+    }
 
     /// What a user or an operator can do about it. `None` if it will pass by itself.
     pub fn remedy(&self) -> Option<&'static str> {
@@ -296,7 +325,9 @@ impl Blocker {
             Self::Renting { holdup: Some(_), .. } => {
                 "wait for owned room, or see `steelwool federationadmin burst status`"
             }
+            Self::Homeless(_) => "see `steelwool federationadmin list`",
             Self::Renting { holdup: None, .. }
+            | Self::Barred(_)
             | Self::Nothing
             | Self::Locality { .. }
             | Self::Reserved { .. }

@@ -34,5 +34,6 @@ pub use config::{
     Config, ContainersConfig, DisksConfig, HealthConfig, IsolationConfig, IsolationMode, ScriptConfig,
     ServiceConfig, WhenUnhealthy,
 };
+pub use disks::trash::remove as remove_tree;
 pub use recovery::stop_containers;
 pub use server::run;

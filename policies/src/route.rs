@@ -36,6 +36,8 @@ pub enum Bar {
     Drained,
     OverBudget,
     NoWeight,
+    OtherSite,
+    HomeOnly,
 }
 
 impl Bar {
@@ -55,6 +57,8 @@ impl fmt::Display for Bar {
             Self::OverBudget => "it is elastic, and the queue's budget is used up",
             Self::Drained => "it is drained",
             Self::NoWeight => "its weight is 0",
+            Self::OtherSite => "it is in another site, and the queue does not cross sites",
+            Self::HomeOnly => "the queue keeps containers at home",
         })
     }
 }
@@ -182,6 +186,25 @@ impl Route {
         self.binding_bar(name).or_else(|| self.passing_bar(name)).or_else(weightless)
     }
 
+    /// Why it takes no containers of an application in `home`.
+    pub fn bar_to_tasks(&self, name: &SubclusterName, home: &SubclusterName) -> Option<Bar> {
+        self.binding_bar(name).or_else(|| self.distance_bar(name, home)).or_else(|| self.passing_bar(name))
+    }
+
+    fn distance_bar(&self, name: &SubclusterName, home: &SubclusterName) -> Option<Bar> {
+        // If the policies have changed and now shut it out of its home, only they say where it goes.
+        if name == home || self.binding_bar(home).is_some() {
+            return None;
+        } else if self.split_policy() == SplitPolicy::Home {
+            return Some(Bar::HomeOnly);
+        }
+        let may_cross = self.settings.cross_sites.unwrap_or(false)
+            || self.profile(name).site == self.profile(home).site
+            || self.is_elastic(name)
+            || self.is_elastic(home);
+        (!may_cross).then_some(Bar::OtherSite)
+    }
+
     /// Whether the elastic subcluster `name` may grow for the master or the tasks of an application in `home`.
     pub fn may_rent(&self, name: &SubclusterName, home: &SubclusterName, for_master: bool) -> bool {
         let can_go = if for_master { self.moves_waiting() } else { self.split_policy() != SplitPolicy::Home };
@@ -231,15 +254,7 @@ impl Route {
     /// Where its containers may go. A home that is drained goes on serving its own applications.
     pub fn reach<'a>(&self, home: &SubclusterName, members: impl Iterator<Item = &'a Member>) -> Reach {
         let (split, policies, site) = (self.split_policy(), &self.routing.policies, &self.profile(home).site);
-        // If the policies have changed and now shut it out of its home, only they say where it goes.
-        let is_at_home = self.binding_bar(home).is_none();
-        let is_near = |name: &SubclusterName| {
-            let may_cross = self.settings.cross_sites.unwrap_or(false)
-                || self.profile(name).site == *site
-                || self.is_elastic(name)
-                || self.is_elastic(home);
-            name == home || !is_at_home || (may_cross && split != SplitPolicy::Home)
-        };
+        let is_near = |name: &SubclusterName| self.distance_bar(name, home).is_none();
         let mut open: Vec<_> =
             members.filter(|it| self.binding_bar(&it.name).is_none() && is_near(&it.name)).collect();
         let weights = self.settings.split_weights.as_ref().filter(|_| split == SplitPolicy::Locality);

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use steelwool_config_file::{ConfigError, unknown_key};
+use steelwool_model::bursting::Money;
 use toml::de::{DeTable, DeValue};
 
 use crate::Result;
@@ -92,6 +93,13 @@ impl<'a> Entry<'a> {
         let float = || self.value.as_float()?.as_str().parse().ok();
         let number = self.integer().map(|it| it as f64).or_else(float);
         number.ok_or_else(|| self.expected("a number, without quotes"))
+    }
+
+    pub(crate) fn money(&self) -> Result<Money> {
+        let number = self
+            .number()
+            .map_err(|_| self.expected("an amount such as 12.50, without quotes or a currency"))?;
+        Money::from_f64(number).map_err(|error| self.error(error))
     }
 
     pub(crate) fn name<T: FromStr<Err: Display>>(&self, text: &str) -> Result<T> {

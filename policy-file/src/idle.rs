@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use steelwool_model::QueuePath;
 use steelwool_model::routing::{HomePolicy, Policies, QueuePolicy, Rule, Settings, SplitPolicy};
 
-use crate::keys::{CROSS_SITES, HEADROOM_ALPHA, HOME_WEIGHTS, SPLIT_WEIGHTS};
+use crate::keys::{BURST_BUDGET, CROSS_SITES, HEADROOM_ALPHA, HOME_WEIGHTS, SPLIT_WEIGHTS};
 
 /// What a warning is about. Rules count from 0.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,6 +67,11 @@ impl Scope<'_> {
                 are_unequal && ignores_sizes && by_load,
                 HOME_WEIGHTS,
                 "only rules subclusters out while `home` is \"load\"; for the sizes to count, make it \"weighted\"",
+            ),
+            (
+                it.burst_budget.is_some() && !self.values(|it| it.burst).contains(&true),
+                BURST_BUDGET,
+                "has no effect unless `burst` is true",
             ),
             (it.split_weights.is_some() && no_locality, SPLIT_WEIGHTS, NEEDS_LOCALITY),
             (it.headroom_alpha.is_some() && no_locality, HEADROOM_ALPHA, NEEDS_LOCALITY),

@@ -5,7 +5,7 @@ use steelwool_model::units::{format_duration, parse_duration};
 
 use crate::Result;
 use crate::entry::{Entry, folded};
-use crate::write::{inline_table, list, quoted};
+use crate::write::{amount, inline_table, list, quoted};
 
 pub(crate) const RULES: &str = "rules";
 pub(crate) const HOME_WEIGHTS: &str = "home-weights";
@@ -13,6 +13,8 @@ pub(crate) const SPLIT_WEIGHTS: &str = "split-weights";
 pub(crate) const HEADROOM_ALPHA: &str = "headroom-alpha";
 pub(crate) const CROSS_SITES: &str = "cross-sites";
 pub(crate) const RESTART_AFTER: &str = "restart-after";
+pub(crate) const BURST: &str = "burst";
+pub(crate) const BURST_BUDGET: &str = "burst-budget";
 
 pub(crate) struct Key {
     pub(crate) name: &'static str,
@@ -64,6 +66,16 @@ pub(crate) const SETTINGS: &[Key] = &[
             Restart::Never => Some(quoted("never")),
             Restart::After(silence) => Some(quoted(&format_duration(silence))),
         },
+    },
+    Key {
+        name: BURST,
+        read: |it, entry| entry.flag().map(|flag| it.burst = Some(flag)),
+        write: |it| it.burst.map(|flag| flag.to_string()),
+    },
+    Key {
+        name: BURST_BUDGET,
+        read: |it, entry| entry.money().map(|budget| it.burst_budget = Some(budget)),
+        write: |it| it.burst_budget.map(amount),
     },
     Key {
         name: "sites",

@@ -1,6 +1,7 @@
 //! Reads and writes the federation's policies as TOML.
 
 mod diff;
+mod elastic;
 mod entry;
 mod idle;
 mod keys;

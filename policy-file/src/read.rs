@@ -7,9 +7,10 @@ use steelwool_config_file::{ConfigError, is_slip, parse_table};
 use steelwool_model::routing::{Policies, Profile, QueuePolicy, Rule, Settings};
 use steelwool_model::{QueuePath, SubclusterName, UserName};
 
+use crate::elastic::{self, ELASTIC};
 use crate::entry::{Entry, Source, folded};
 use crate::idle::{Place, idle_keys};
-use crate::keys::{HOME_WEIGHTS, RESTART_AFTER, RULES, SETTINGS, SPLIT_WEIGHTS, setting_names};
+use crate::keys::{BURST_BUDGET, HOME_WEIGHTS, RESTART_AFTER, RULES, SETTINGS, SPLIT_WEIGHTS, setting_names};
 use crate::{Loaded, Result};
 
 /// In the order in which they are read, since the later ones name the sites and tags of the first.
@@ -63,7 +64,8 @@ fn profile(name: &SubclusterName, entry: &Entry<'_>) -> Result<Profile> {
             "site" => profile.site = key.text("a name in quotes")?.to_lowercase(),
             "tags" => profile.tags = key.set(folded)?,
             "cost" => profile.cost = key.whole()?,
-            _ => return Err(key.unknown(["site", "tags", "cost"])),
+            ELASTIC => profile.elastic = Some(elastic::read(&key)?),
+            _ => return Err(key.unknown(["site", "tags", "cost", ELASTIC])),
         }
         let alone = Policies { subclusters: [(name.clone(), profile.clone())].into(), ..Policies::default() };
         alone.validate().map_err(|error| key.error(error))?;
@@ -164,8 +166,10 @@ impl<'a> Reader<'a> {
                 "users" => rule.users = key.filter(|it, text| Ok(it.name::<UserName>(text)?.to_string()))?,
                 "types" => rule.kinds = key.filter(|_, text| Ok(text.to_owned()))?,
                 "tags" => rule.tags = key.filter(folded)?,
-                RESTART_AFTER => {
-                    return Err(key.error("a rule cannot have `restart-after`; move it up to the queue"));
+                RESTART_AFTER | BURST_BUDGET => {
+                    return Err(
+                        key.error(format!("a rule cannot have `{}`; move it up to the queue", key.key))
+                    );
                 }
                 _ => self.setting(path, Some(index), &mut rule.settings, &key)?,
             }

@@ -32,6 +32,10 @@ pub fn strays(policies: &Policies, queues: &QueueConfig, members: &BTreeSet<Subc
             warnings.push(format!("subcluster {name} is not listed, so it is in the site {site:?}"));
         }
     }
+    let bursts = policies.queues.values().flat_map(layers).any(|it| it.burst == Some(true));
+    for (name, _) in policies.elastic().filter(|_| !bursts) {
+        warnings.push(format!("no queue has `burst = true`, so the elastic subcluster {name} stays empty"));
+    }
     for queue in policies.queues.keys().filter(|_| !members.is_empty()) {
         let is_open = |name| {
             policies.along(queue).all(|it| it.settings.confinement.admits(name, policies.profile(name)))

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
+use steelwool_model::bursting::Money;
 use steelwool_model::routing::{Policies, Profile, Settings};
 
 use crate::keys::SETTINGS;
 
 /// One table of the file.
 pub(crate) struct Section {
-    heading: String,
+    pub(crate) heading: String,
     /// What people call it. No two have the same.
     pub(crate) subject: String,
     /// Keys, and their values in TOML.
@@ -26,13 +27,14 @@ pub fn to_toml(policies: &Policies) -> String {
 
 pub(crate) fn sections(policies: &Policies) -> Vec<Section> {
     let mut sections = Vec::new();
-    for (name, Profile { site, tags, cost }) in &policies.subclusters {
+    for (name, Profile { site, tags, cost, elastic }) in &policies.subclusters {
         let cost = (*cost > 0).then(|| cost.to_string());
         sections.push(Section {
             heading: format!("[subclusters.{}]", key(name.as_str())),
             subject: format!("subcluster {name}"),
             pairs: present([("site", Some(quoted(site))), ("tags", list(tags)), ("cost", cost)]),
         });
+        sections.extend(elastic.iter().flat_map(|it| crate::elastic::sections(name, it)));
     }
     if !policies.distances.is_empty() {
         let distances = policies.distances.iter();
@@ -63,7 +65,9 @@ fn settings(settings: &Settings) -> impl Iterator<Item = (&'static str, Option<S
     SETTINGS.iter().map(|key| (key.name, (key.write)(settings)))
 }
 
-fn present(pairs: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Vec<(String, String)> {
+pub(crate) fn present(
+    pairs: impl IntoIterator<Item = (&'static str, Option<String>)>,
+) -> Vec<(String, String)> {
     pairs.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
@@ -77,7 +81,7 @@ pub(crate) fn quoted(text: &str) -> String {
     format!("\"{}\"", escaped.collect::<String>())
 }
 
-fn key(name: &str) -> String {
+pub(crate) fn key(name: &str) -> String {
     let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     if is_bare { name.to_owned() } else { quoted(name) }
 }
@@ -91,4 +95,8 @@ pub(crate) fn list(items: &BTreeSet<impl Display>) -> Option<String> {
 pub(crate) fn inline_table(numbers: &BTreeMap<impl Display, f64>) -> String {
     let pairs = numbers.iter().map(|(name, number)| format!("{} = {number}", key(&name.to_string())));
     format!("{{ {} }}", pairs.collect::<Vec<_>>().join(", "))
+}
+
+pub(crate) fn amount(money: Money) -> String {
+    money.as_f64().to_string()
 }

@@ -5,10 +5,11 @@ use std::time::Instant;
 
 use steelwool_model::presence::{Listing, Presence};
 use steelwool_model::{
-    ApplicationFilter, ApplicationId, ApplicationReport, AttemptId, AttemptReport, ClusterMetrics,
+    ApplicationFilter, ApplicationId, ApplicationReport, AttemptId, AttemptReport, Blocker, ClusterMetrics,
     ContainerReport, Error, NodeReport, NodeState, Result, SubclusterNumber, Token, Usage, UserName, Wait,
     WaitWhile,
 };
+use steelwool_policies::Route;
 use steelwool_protocol::subcluster_service::SubclusterClient;
 
 use crate::core::{cluster_metrics, merge_lists, silent_wait, stored_filter, total_usage, with_leaves};
@@ -33,8 +34,31 @@ impl Router {
         }
         let (usage, mut waits) = self.gather(&sighting).await;
         waits.extend(self.renting_for(&sighting.facts.report, &waits));
+        waits.extend(self.bars_to(&sighting.facts.report, &waits));
         let master_token = self.token_for(user, &sighting).await?;
         Ok(ApplicationReport { usage, waits, master_token, ..sighting.facts.report })
+    }
+
+    /// The first few subclusters that the policies keep an application from, if it lacks room or a home.
+    fn bars_to(&self, report: &ApplicationReport, waits: &[Wait]) -> Vec<Wait> {
+        const MOST: usize = 3;
+        let is_homeless = waits.iter().any(|it| matches!(it.blocker, Blocker::Homeless(_)));
+        if !is_homeless && !waits.iter().any(|it| it.blocker.lacks_nodes()) {
+            return Vec::new();
+        }
+        let view = self.view();
+        let route = Route::of(&view.queues.routing, &report.queue, &report.user, &report.kind, &report.tags);
+        let needs_home = is_homeless || waits.iter().any(|it| it.master);
+        let federation = self.federation();
+        let barred = federation.members.iter().map(|view| &view.member.name).filter_map(|name| {
+            let bar = match name == &report.home && !is_homeless {
+                true => None,
+                false if needs_home => route.bar_to_home(name),
+                false => route.bar_to_tasks(name, &report.home),
+            };
+            Some(Wait::note(name.clone(), Blocker::Barred(bar?.to_string())))
+        });
+        barred.take(MOST).collect()
     }
 
     /// The AM token of a live unmanaged application, if `user` submitted it.

@@ -10,7 +10,7 @@ use futures::stream::FuturesUnordered;
 use steelwool_federation_store::ApplicationRow;
 use steelwool_model::presence::{HomeFacts, Presence, PresenceQuery};
 use steelwool_model::{
-    ApplicationId, ApplicationReport, AttemptId, Error, ErrorKind, Generation, NodeId, Result,
+    ApplicationId, ApplicationReport, AttemptId, Blocker, Error, ErrorKind, Generation, NodeId, Result,
     SubclusterNumber, Wait,
 };
 
@@ -63,16 +63,11 @@ impl Sighting {
             Some(sighting) if row.report.state.has_ended() => Self { source, ..sighting },
             _ => {
                 let diagnostics = why_submitted(&row).unwrap_or_else(|| row.report.diagnostics.clone());
+                let homeless = || Wait::note(row.report.home.clone(), Blocker::Homeless(diagnostics.clone()));
+                let waits = row.is_between_homes().then(homeless).into_iter().collect();
                 let report = ApplicationReport { diagnostics, ..row.report };
                 let facts = HomeFacts { report, attempts: Vec::new(), secondaries: Vec::new() };
-                Self {
-                    source,
-                    home: row.home,
-                    generation: row.generation,
-                    facts,
-                    nodes: Vec::new(),
-                    waits: Vec::new(),
-                }
+                Self { source, home: row.home, generation: row.generation, facts, nodes: Vec::new(), waits }
             }
         }
     }

@@ -20,6 +20,8 @@ pub(crate) fn explain(wait: &Wait) -> String {
     // Nothing is known of what waits there.
     if wait.blocker == Blocker::SubclusterSilent {
         return fields([("Warning", wait.to_string())]);
+    } else if wait.count == 0 {
+        return fields([("Note", wait.to_string())]);
     }
     fields([
         ("Waiting", format!("{}, in {}", wait.subject(), wait.subcluster)),
@@ -36,7 +38,15 @@ fn summary(report: &ApplicationReport) -> String {
         return format!("Nothing waits, since it has ended. {ending}");
     }
     let held = counted(report.usage.containers, "container");
+    let notes = || report.waits.iter().map(|wait| (&wait.subcluster, &wait.blocker));
     let situation = match state {
+        _ if notes().any(|note| note == (home, &Blocker::SubclusterSilent)) => format!(
+            "its home {home} does not answer, and it waits for that; if {home} is gone for good, an operator can \
+             run `steelwool federationadmin declare-lost {home}`"
+        ),
+        _ if notes().any(|(_, blocker)| matches!(blocker, Blocker::Homeless(_))) => {
+            "it has no home".to_owned()
+        }
         _ if report.waits.iter().any(|wait| wait.master) => {
             "its ApplicationMaster has not started".to_owned()
         }

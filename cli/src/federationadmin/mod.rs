@@ -1,7 +1,8 @@
-//! `federationadmin`: subclusters, policies and global shares.
+//! `federationadmin`: subclusters, policies, global shares and bursting.
 
 mod adoption;
 mod app;
+mod burst;
 mod list;
 pub(crate) mod policy;
 mod queues;
@@ -65,6 +66,9 @@ enum Command {
     },
     /// Show an application's home, and what it holds in each subcluster
     App { id: ApplicationId },
+    /// Show what elastic subclusters rent and spend, and pause them
+    #[command(subcommand)]
+    Burst(burst::Command),
 }
 
 pub(crate) async fn execute(target: &Target, Arguments { json, command }: Arguments) -> Result {
@@ -75,6 +79,7 @@ pub(crate) async fn execute(target: &Target, Arguments { json, command }: Argume
         Command::Shares { queue } => {
             return shares::print(&connect(target).await?, queue.as_deref(), json).await;
         }
+        Command::Burst(command) => return burst::execute(&connect(target).await?, command, json).await,
         Command::App { id } => return app::print(&connect(target).await?, id, json).await,
         Command::Drain { name, ahead } => (name, SubclusterChange::Drain { ahead }),
         Command::Resume { name } => (name, SubclusterChange::Resume),

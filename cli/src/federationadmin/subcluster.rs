@@ -37,6 +37,8 @@ pub(super) async fn change(
         SubclusterChange::DeclareLost => "is declared lost",
         SubclusterChange::Deregister => "is off the roster",
         SubclusterChange::OwnQueues(Some(_)) => "has queues of its own",
+        SubclusterChange::PauseGrowth(true) => "rents no more machines",
+        SubclusterChange::PauseGrowth(false) => "rents machines again",
         SubclusterChange::OwnQueues(None) => "has the federation's queues",
     };
     output::print(&format!("{name} {now}.{}\n", adoption.sentence()))

@@ -36,6 +36,8 @@ pub(crate) struct Wait<'a> {
     label: Option<&'a Label>,
     cause: &'static str,
     shortage: Option<&'a Shortage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holdup: Option<&'a str>,
     ahead: u32,
     reason: String,
     remedy: Option<&'static str>,
@@ -82,6 +84,10 @@ impl<'a> From<&'a model::Wait> for Wait<'a> {
             label: wait.label.as_ref(),
             cause,
             shortage,
+            holdup: match &wait.blocker {
+                Blocker::Renting { holdup, .. } => holdup.as_deref(),
+                _ => None,
+            },
             ahead: wait.ahead,
             reason: wait.reason(),
             remedy: wait.blocker.remedy(),
@@ -109,6 +115,9 @@ fn cause(blocker: &Blocker) -> (&'static str, Option<&Shortage>) {
         Blocker::Gang { .. } => ("gang", None),
         Blocker::GangTooLarge { .. } => ("gang_too_large", None),
         Blocker::SubclusterSilent => ("subcluster_silent", None),
+        Blocker::Renting { .. } => ("renting", None),
+        Blocker::Barred(_) => ("barred", None),
+        Blocker::Homeless(_) => ("homeless", None),
         _ => ("other", None),
     }
 }

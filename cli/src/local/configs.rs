@@ -3,9 +3,9 @@
 use steelwool_nodemanager::ServiceConfig;
 use toml::{Table, Value};
 
-use super::Folder;
 use super::overlay::Overlay;
 use super::state::{Daemon, Role, State};
+use super::{Folder, cloud};
 use crate::failure::{Failure, Result};
 
 const HEADER: &str =
@@ -60,6 +60,13 @@ fn base(folder: &Folder, state: &State, daemon: &Daemon) -> Table {
     if daemon.role != Role::Rm {
         let storage = table([("hadoop-conf", folder.hadoop_conf().display().to_string().into())]);
         config.insert("storage".to_owned(), storage.into());
+    }
+    if state.shape.burst > 0 && daemon.role != Role::Rm {
+        let url = format!("file://{}", folder.uploaded_logs().display());
+        config.insert("log-aggregation".to_owned(), table([("url", url.into())]).into());
+        config.extend(
+            (daemon.role == Role::Router).then(|| ("providers".to_owned(), cloud::providers(folder).into())),
+        );
     }
     let server = table([("listen", daemon.address().into())]);
     config.extend(table([("id", daemon.id.as_str().into()), ("server", server.into())]));

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use super::Folder;
 use super::state::{Daemon, Role, State};
+use super::{Folder, provider};
 use crate::failure::{Failure, Result};
 use crate::output;
 
@@ -45,7 +45,8 @@ pub(super) async fn stop_everything(folder: &Folder, state: &mut State) -> Resul
         }));
     }
     let containers = futures::future::join_all(containers).await;
-    daemons.and(folder.save(state))?;
+    let machines = provider::delete_all(&folder.machines());
+    daemons.and(folder.save(state)).and(machines)?;
     containers.into_iter().try_for_each(|stopped| stopped.map_err(Failure::cannot("stop containers"))?)
 }
 

@@ -93,6 +93,16 @@ impl Folder {
         self.path().join("hadoop-conf")
     }
 
+    /// Where the machines of `--burst` live.
+    pub(super) fn machines(&self) -> PathBuf {
+        self.path().join("cloud")
+    }
+
+    /// Where nodes upload logs, if some of them come and go.
+    pub(super) fn uploaded_logs(&self) -> PathBuf {
+        self.path().join("logs")
+    }
+
     pub(super) fn config(&self, daemon: &Daemon) -> PathBuf {
         self.path().join(&daemon.id).join("config.toml")
     }

@@ -1,9 +1,11 @@
 //! A federation on one machine: each daemon a real process, all of them described in one folder.
 
 pub(crate) mod down;
+pub(crate) mod provider;
 pub(crate) mod throwaway;
 pub(crate) mod up;
 
+mod cloud;
 mod configs;
 mod folder;
 mod overlay;

@@ -4,7 +4,7 @@ use steelwool_model::queues::QueueConfig;
 use steelwool_model::routing::Policies;
 
 use super::state::State;
-use super::{Folder, ready};
+use super::{Folder, cloud, ready};
 use crate::failure::Result;
 use crate::federationadmin::policy;
 use crate::hadoop_conf::{self, Limits};
@@ -18,12 +18,18 @@ pub(super) async fn install(
     policies: Option<Policies>,
 ) -> Result {
     let client = &target::connect(&state.routers(), "see its daemon.log").await?;
+    let has_own_queues = config.is_some() || state.queue_file.is_some();
     if let Some(config) = config {
         queue::store(client, &*client.queue_tree().await?, &config).await?;
     }
-    if let Some(policies) = policies {
-        policy::warn_of_strays(client, &policies).await?;
-        policy::store(client, &policies, client.policies(None).await?.0).await?;
+    let (version, stored) = client.policies(None).await?;
+    let mut wanted = policies.unwrap_or_else(|| stored.clone());
+    if state.shape.burst > 0 {
+        cloud::complete(&mut wanted, state, has_own_queues)?;
+    }
+    if wanted != stored {
+        policy::warn_of_strays(client, &wanted).await?;
+        policy::store(client, &wanted, version).await?;
     }
     ready::wait_for_queues(folder, state, client).await?;
     hadoop_conf::keep_up(

@@ -112,7 +112,8 @@ async fn every_node(router: &Daemon, state: &State) -> Result<Vec<NodeReport>, B
         let room = view.filter(|view| view.live).map(|view| view.load.total());
         let is_out =
             |it: &&NodeReport| it.subcluster.as_str() == name && it.state == NodeState::Decommissioned;
-        let expected = usize::from(state.shape.nodes).saturating_sub(nodes.iter().filter(is_out).count());
+        let planned = state.with_role(Role::Nm).filter(|node| node.subcluster.as_deref() == Some(name));
+        let expected = planned.count().saturating_sub(nodes.iter().filter(is_out).count());
         if room.is_none_or(|room| (room.nodes.saturating_add(room.unhealthy_nodes) as usize) < expected) {
             return Err(format!("{name} has not reported all its nodes").into());
         }

@@ -12,6 +12,8 @@ pub(super) struct Shape {
     pub(super) rms: u16,
     pub(super) nodes: u16,
     pub(super) routers: u16,
+    /// The most nodes of the elastic subcluster. With 0 there is none.
+    pub(super) burst: u16,
     pub(super) node_memory_mib: u64,
     pub(super) node_vcores: u32,
     /// `None` for SQLite in the folder. It may hold a password, so no message shows it.
@@ -25,6 +27,7 @@ impl Default for Shape {
             rms: 1,
             nodes: 2,
             routers: 1,
+            burst: 0,
             node_memory_mib: 4096,
             node_vcores: 4,
             store: None,
@@ -47,6 +50,9 @@ pub(super) struct ShapeOptions {
     /// Routers [default: 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=16))]
     routers: Option<u16>,
+    /// Add an elastic subcluster, `cloud`, which starts up to N nodes while work waits
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(0..=128))]
+    burst: Option<u16>,
     /// The memory that each node offers [default: 4g]
     #[arg(long, value_name = "SIZE", value_parser = parse_node_memory)]
     node_memory: Option<u64>,
@@ -76,6 +82,7 @@ impl ShapeOptions {
             rms: self.rms.unwrap_or(base.rms),
             nodes: self.nodes.unwrap_or(base.nodes),
             routers: self.routers.unwrap_or(base.routers),
+            burst: self.burst.unwrap_or(base.burst),
             node_memory_mib: self.node_memory.unwrap_or(base.node_memory_mib),
             node_vcores: self.node_vcores.unwrap_or(base.node_vcores),
             store: self.store.clone().or_else(|| base.store.clone()),
@@ -105,12 +112,13 @@ impl ShapeOptions {
 }
 
 impl Shape {
-    fn options(&self) -> [String; 6] {
+    fn options(&self) -> [String; 7] {
         [
             format!("--subclusters {}", self.subclusters),
             format!("--rms {}", self.rms),
             format!("--nodes {}", self.nodes),
             format!("--routers {}", self.routers),
+            format!("--burst {}", self.burst),
             format!("--node-memory {}m", self.node_memory_mib),
             format!("--node-vcores {}", self.node_vcores),
         ]

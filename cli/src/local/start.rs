@@ -1,12 +1,15 @@
 //! Starting the daemons that are not running.
 
+use std::fs::File;
+use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::ports::Ports;
 use super::process::Process;
 use super::state::{Daemon, State};
-use super::{Folder, configs};
+use super::{Folder, cloud, configs};
 use crate::failure::{Failure, Result};
 use crate::hadoop_conf;
 
@@ -37,6 +40,9 @@ pub(super) fn missing(folder: &Folder, state: &State, ports: &mut Ports) -> Resu
 /// Records each process as soon as it exists, so that it can be stopped even if this one is killed.
 pub(super) fn start(folder: &Folder, state: &mut State, missing: &[Missing]) -> Result {
     hadoop_conf::keep_up(&folder.hadoop_conf(), &state.routers(), &state.admin_ports(), None)?;
+    if state.shape.burst > 0 {
+        cloud::write_template(folder, state)?;
+    }
     folder.save(state)?;
     for Missing { index, config } in missing {
         let daemon = &mut state.daemons[*index];
@@ -48,17 +54,19 @@ pub(super) fn start(folder: &Folder, state: &mut State, missing: &[Missing]) -> 
 
 fn spawn(folder: &Folder, daemon: &Daemon, config: &str) -> Result<Process> {
     let log = folder.prepare(daemon, config)?;
-    let spawn = || {
-        let mut child = Command::new(std::env::current_exe()?)
-            .args([daemon.role.subcommand(), "--config"])
-            .arg(folder.config(daemon))
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log)
-            // Out of the terminal's reach: Ctrl-C is for `up`, which stops things in order.
-            .process_group(0)
-            .spawn()?;
-        Process::identify(child.id()).inspect_err(|_| drop(child.kill()))
-    };
-    spawn().map_err(Failure::cannot(format!("start {}", daemon.id)))
+    self::daemon(daemon.role.subcommand(), &folder.config(daemon), log)
+        .map_err(Failure::cannot(format!("start {}", daemon.id)))
+}
+
+pub(super) fn daemon(subcommand: &str, config: &Path, log: File) -> io::Result<Process> {
+    let mut child = Command::new(std::env::current_exe()?)
+        .args([subcommand, "--config"])
+        .arg(config)
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log)
+        // Out of the terminal's reach: Ctrl-C is for `up`, which stops things in order.
+        .process_group(0)
+        .spawn()?;
+    Process::identify(child.id()).inspect_err(|_| drop(child.kill()))
 }

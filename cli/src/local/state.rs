@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cloud;
 use super::overlay::Overlay;
 use super::ports::Ports;
 use super::process::Process;
@@ -59,38 +60,32 @@ impl State {
             } else {
                 (ports.pick()?, Vec::new(), ports.pick()?)
             };
-            let id = format!("router{number}");
-            daemons.push(Daemon {
-                role: Role::Router,
-                id,
-                subcluster: None,
-                port,
-                raft_port: None,
-                hadoop_ports,
-                admin_port: Some(admin_port),
-                shuffle_ports: None,
-                process: None,
-            });
+            let router = Daemon::new(Role::Router, format!("router{number}"), None, port);
+            daemons.push(Daemon { hadoop_ports, admin_port: Some(admin_port), ..router });
         }
-        for (role, count) in [(Role::Rm, shape.rms), (Role::Nm, shape.nodes)] {
-            for subcluster in (1..=shape.subclusters).map(|number| format!("sc{number}")) {
-                for number in 1..=count {
-                    daemons.push(Daemon {
-                        role,
-                        id: format!("{subcluster}-{}{number}", role.subcommand()),
-                        subcluster: Some(subcluster.clone()),
-                        port: ports.pick()?,
-                        raft_port: (role == Role::Rm).then(|| ports.pick()).transpose()?,
-                        hadoop_ports: Vec::new(),
-                        admin_port: None,
-                        shuffle_ports: if role == Role::Nm {
-                            Some([ports.pick()?, ports.pick()?])
-                        } else {
-                            None
-                        },
-                        process: None,
-                    });
-                }
+        let owned: Vec<_> = (1..=shape.subclusters).map(|number| format!("sc{number}")).collect();
+        for subcluster in
+            owned.iter().map(String::as_str).chain((shape.burst > 0).then_some(cloud::SUBCLUSTER))
+        {
+            for number in 1..=shape.rms {
+                let member = Daemon::new(
+                    Role::Rm,
+                    format!("{subcluster}-rm{number}"),
+                    Some(subcluster),
+                    ports.pick()?,
+                );
+                daemons.push(Daemon { raft_port: Some(ports.pick()?), ..member });
+            }
+        }
+        for subcluster in &owned {
+            for number in 1..=shape.nodes {
+                let node = Daemon::new(
+                    Role::Nm,
+                    format!("{subcluster}-nm{number}"),
+                    Some(subcluster),
+                    ports.pick()?,
+                );
+                daemons.push(Daemon { shuffle_ports: Some([ports.pick()?, ports.pick()?]), ..node });
             }
         }
         Ok(Self { version: Self::VERSION, shape, overlay: None, queue_file: None, daemons })
@@ -127,6 +122,12 @@ impl Role {
 }
 
 impl Daemon {
+    pub(super) fn new(role: Role, id: String, subcluster: Option<&str>, port: u16) -> Self {
+        let (raft_port, hadoop_ports, admin_port, shuffle_ports, process) = Default::default();
+        let subcluster = subcluster.map(str::to_owned);
+        Self { role, id, subcluster, port, raft_port, hadoop_ports, admin_port, shuffle_ports, process }
+    }
+
     pub(super) fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port)
     }

@@ -169,6 +169,14 @@ fn welcome(folder: &Folder, state: &State, detached: bool) -> String {
         ("Router", routers.join(",")),
         ("Subclusters", shape.subclusters.to_string()),
         ("Nodes", state.with_role(Role::Nm).count().to_string()),
+        (
+            "Burst",
+            if shape.burst > 0 {
+                format!("up to {} in cloud", output::counted(shape.burst, "node"))
+            } else {
+                String::new()
+            },
+        ),
         ("Folder", folder.path().display().to_string()),
         (
             "Hadoop",

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use serde_json::{Value, json};
 use steelwool_model::ResourceName;
 use steelwool_model::accounts::{Consumption, Day, UsageKey, UsageReport};
+use steelwool_model::bursting::Money;
 
 use super::{Column, days};
 use crate::output;
@@ -17,7 +18,7 @@ pub(super) struct Sheet<'a> {
     days: [String; 2],
     columns: &'a [Column],
     report: &'a UsageReport,
-    /// Memory, vcores, and then each other that any row has.
+    /// Memory, vcores, each other that any row has, and last the cost if any has one.
     resources: Vec<&'a ResourceName>,
     /// A cell for each column, and a figure for each resource. In the order of the cells.
     rows: Vec<(Vec<String>, Vec<u64>)>,
@@ -28,6 +29,7 @@ impl<'a> Sheet<'a> {
         let mut resources = vec![ResourceName::memory(), ResourceName::vcores()];
         let others = report.rows.values().flat_map(Consumption::keys).filter(|it| !resources.contains(it));
         resources.extend(others.collect::<BTreeSet<_>>());
+        resources.sort_by_key(|resource| is_cost(resource));
         let row = |(key, used): (&UsageKey, &Consumption)| {
             let figures = resources.iter().map(|resource| used.get(resource).copied().unwrap_or(0));
             (columns.iter().map(|column| column.cell(key)).collect(), figures.collect())
@@ -39,7 +41,10 @@ impl<'a> Sheet<'a> {
 
     /// `first` are those of memory and vcores.
     fn headings(&self, first: [&str; 2], unit: &str) -> Vec<String> {
-        let others = self.resources.iter().skip(first.len()).map(|resource| format!("{resource}{unit}"));
+        let others =
+            self.resources.iter().skip(first.len()).map(|resource| {
+                if is_cost(resource) { "cost".to_owned() } else { format!("{resource}{unit}") }
+            });
         self.columns.iter().map(|it| it.name()).chain(first).map(str::to_owned).chain(others).collect()
     }
 
@@ -56,6 +61,7 @@ impl<'a> Sheet<'a> {
         let hours = |(resource, seconds): (&&ResourceName, &u64)| {
             let unit = if *resource == ResourceName::memory() { MIB_PER_GIB } else { 1.0 };
             match *seconds as f64 / unit / SECONDS_PER_HOUR {
+                _ if is_cost(resource) => cost(*seconds).to_string(),
                 hours if *seconds > 0 && hours < 0.005 => "<0.01".to_owned(),
                 hours => format!("{hours:.2}"),
             }
@@ -73,7 +79,11 @@ impl<'a> Sheet<'a> {
 
     pub(super) fn csv(&self) -> String {
         let line = |cells: &[String], figures: &[u64]| {
-            let fields = cells.iter().map(|cell| field(cell)).chain(figures.iter().map(u64::to_string));
+            let figure = |(resource, figure): (&&ResourceName, &u64)| {
+                if is_cost(resource) { cost(*figure).as_f64().to_string() } else { figure.to_string() }
+            };
+            let fields =
+                cells.iter().map(|cell| field(cell)).chain(self.resources.iter().zip(figures).map(figure));
             fields.collect::<Vec<_>>().join(",") + "\n"
         };
         let headings = line(&self.headings(["memory_mib_seconds", "vcore_seconds"], "_seconds"), &[]);
@@ -83,15 +93,26 @@ impl<'a> Sheet<'a> {
     pub(super) fn json(&self) -> Value {
         let row = |(cells, figures): &(Vec<String>, Vec<u64>)| {
             let others = self.resources.iter().zip(figures).skip(2).filter(|(_, seconds)| **seconds > 0);
-            let others: Value = others.map(|(resource, seconds)| (resource.as_str(), *seconds)).collect();
+            let (costs, others): (Vec<_>, Vec<_>) = others.partition(|(resource, _)| is_cost(resource));
+            let spent = costs.first().map_or(0.0, |(_, millionths)| cost(**millionths).as_f64());
+            let others: Value =
+                others.into_iter().map(|(resource, seconds)| (resource.as_str(), *seconds)).collect();
             let cells = self.columns.iter().zip(cells).map(|(column, cell)| (column.name(), json!(cell)));
             let figures =
                 ["memory_mib_seconds", "vcore_seconds"].into_iter().zip(figures.iter().map(|it| json!(it)));
-            cells.chain(figures).chain([("other_seconds", others)]).collect()
+            cells.chain(figures).chain([("other_seconds", others), ("cost", json!(spent))]).collect()
         };
         let ([from, to], rows) = (&self.days, self.rows.iter().map(row).collect::<Vec<Value>>());
         json!({ "from": from, "to": to, "rows": rows, "missing": self.report.missing })
     }
+}
+
+fn is_cost(resource: &ResourceName) -> bool {
+    resource == ResourceName::cost()
+}
+
+fn cost(millionths: u64) -> Money {
+    Money(millionths.saturating_mul(1000))
 }
 
 impl Column {
@@ -138,7 +159,7 @@ mod tests {
         };
         let rows = [
             row("ada", 0, &[(ResourceName::memory(), 5_529_600), (ResourceName::gpu(), 7200)]),
-            row("+eve", 1, &[(ResourceName::vcores(), 1)]),
+            row("+eve", 1, &[(ResourceName::vcores(), 1), (ResourceName::cost(), 1_250_000)]),
         ];
         let report = UsageReport { rows: rows.into(), missing: vec!["sc2".parse().unwrap()] };
         let sheet = Sheet::new(&(Day(0)..=Day(1)), &[Column::User, Column::Day], &report);
@@ -147,23 +168,24 @@ mod tests {
             [
                 "From 1970-01-01 to 1970-01-02 (UTC)",
                 "",
-                "USER     DAY         GIB-HOURS  VCORE-HOURS  YARN.IO/GPU-HOURS",
-                "+eve     1970-01-02  0.00       <0.01        0.00",
-                "ada      1970-01-01  1.50       0.00         2.00",
-                "(total)              1.50       <0.01        2.00",
+                "USER     DAY         GIB-HOURS  VCORE-HOURS  YARN.IO/GPU-HOURS  COST",
+                "+eve     1970-01-02  0.00       <0.01        0.00               1.25",
+                "ada      1970-01-01  1.50       0.00         2.00               0.00",
+                "(total)              1.50       <0.01        2.00               1.25",
             ]
         );
         assert_eq!(
             sheet.csv(),
-            "user,day,memory_mib_seconds,vcore_seconds,yarn.io/gpu_seconds\n\
-             '+eve,1970-01-02,0,1,0\nada,1970-01-01,5529600,0,7200\n"
+            "user,day,memory_mib_seconds,vcore_seconds,yarn.io/gpu_seconds,cost\n\
+             '+eve,1970-01-02,0,1,0,1.25\nada,1970-01-01,5529600,0,7200,0\n"
         );
         let json = sheet.json();
         let ada = json!({
             "user": "ada", "day": "1970-01-01", "memory_mib_seconds": 5_529_600, "vcore_seconds": 0,
-            "other_seconds": { "yarn.io/gpu": 7200 },
+            "other_seconds": { "yarn.io/gpu": 7200 }, "cost": 0.0,
         });
         assert_eq!([&json["rows"][1], &json["rows"][0]["other_seconds"]], [&ada, &json!({})]);
+        assert_eq!(json["rows"][0]["cost"], 1.25);
         assert_eq!(json["missing"], json!(["sc2"]));
     }
 

@@ -4,7 +4,7 @@
 
 mod chores;
 mod disk;
-mod trash;
+pub(crate) mod trash;
 
 use std::io;
 use std::path::{Path, PathBuf};

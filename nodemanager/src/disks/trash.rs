@@ -68,7 +68,7 @@ fn empty(folder: &Path) -> io::Result<()> {
     removals.into_iter().collect()
 }
 
-pub(super) fn remove(path: &Path) -> io::Result<()> {
+pub fn remove(path: &Path) -> io::Result<()> {
     match fs::remove_dir_all(path) {
         Err(error) if error.kind() == ErrorKind::NotADirectory => fs::remove_file(path),
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {

@@ -24,6 +24,8 @@ use crate::server::Shared;
 const AT_ONCE: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
+/// A rented node costs money, so it waits only this long for a storage that fails.
+const PARTING_PATIENCE: Duration = Duration::from_mins(15);
 
 pub(crate) struct Uploads {
     pub(super) archive: Option<LogArchive>,
@@ -175,6 +177,9 @@ impl Task {
                         tracing::warn!(%application, %error, "cannot upload its logs, and will keep trying");
                     }
                     self.shared.metrics.log_uploads.with_label_values(&["failed"]).inc();
+                    if self.uploaded.has_failed_for(PARTING_PATIENCE) {
+                        self.note_parting();
+                    }
                     backoff.wait().await;
                     continue;
                 }

@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
+use proptest::array::uniform4;
 use proptest::collection::{btree_map, btree_set, vec};
 use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
+use steelwool_model::bursting::{Elastic, Money, Shape};
 use steelwool_model::routing::{
     Confinement, HomePolicy, Policies, Profile, QueuePolicy, Restart, Rule, Settings, SplitPolicy, Weights,
 };
-use steelwool_model::{QueuePath, SubclusterName};
+use steelwool_model::{QueuePath, ResourceName, Resources, SubclusterName};
 use steelwool_policy_file::{diff, parse, to_toml};
 
 const WORDS: &[&str] = &["east", "eu.west", "zürich", "7"];
@@ -47,7 +49,8 @@ prop_compose! {
         })),
         (home_weights, split_weights) in (weights(), weights()),
         headroom_alpha in option::of(0.0..=1.0),
-        (cross_sites, move_waiting) in any::<(Option<bool>, Option<bool>)>(),
+        (cross_sites, move_waiting, burst) in any::<(Option<bool>, Option<bool>, Option<bool>)>(),
+        burst_budget in option::of(money()),
         restart in option::of(prop_oneof![
             Just(Restart::Never),
             (10_000..1_000_000_000_u64).prop_map(|millis| Restart::After(Duration::from_millis(millis))),
@@ -57,6 +60,30 @@ prop_compose! {
         let confinement = Confinement { sites, subclusters, tags };
         Settings {
             home, home_weights, split, split_weights, headroom_alpha, cross_sites, move_waiting, restart, confinement,
+            burst, burst_budget,
+        }
+    }
+}
+
+fn money() -> impl Strategy<Value = Money> {
+    (0..1_000_000_000_000_000_u64).prop_map(Money)
+}
+
+prop_compose! {
+    fn elastic()(
+        shapes in vec((1..1_000_000_u64, 0..200_u32, 0..3_u64, money(), any::<(bool, bool)>()), 1..3),
+        (max_price, budget) in (option::of(money()), option::of(money())),
+        [grow_after, idle_after, boot_timeout, wind_down] in uniform4((1000..9_000_000_u64).prop_map(Duration::from_millis)),
+        (max_nodes, max_growth, max_shrinkage) in (0..10_000_u32, 1..500_u32, 1..500_u32),
+    ) -> Elastic {
+        let shapes = shapes.into_iter().enumerate().map(|(number, (memory, vcores, gpus, price, (spot, labelled)))| {
+            let size = Resources::new(memory, vcores).with(ResourceName::gpu(), gpus);
+            Shape { name: format!("m7.{number}"), size, label: labelled.then(|| "gpu".parse().unwrap()), price, spot }
+        });
+        let (provider, shapes) = ("ec2".to_owned(), shapes.collect());
+        Elastic {
+            provider, shapes, max_nodes, grow_after, idle_after, boot_timeout, wind_down, max_growth, max_shrinkage,
+            max_price, budget,
         }
     }
 }
@@ -69,7 +96,7 @@ prop_compose! {
         settings in settings(),
     ) -> Rule {
         tags.extend((users.is_empty() && kinds.is_empty()).then(|| "any".to_owned()));
-        Rule { users, kinds, tags, settings: Settings { restart: None, ..settings } }
+        Rule { users, kinds, tags, settings: Settings { restart: None, burst_budget: None, ..settings } }
     }
 }
 
@@ -77,8 +104,8 @@ prop_compose! {
     fn policies()(
         mut subclusters in btree_map(
             subcluster(),
-            (select(WORDS), words(WORDS), any::<u32>())
-                .prop_map(|(site, tags, cost)| Profile { site: site.to_owned(), tags, cost }),
+            (select(WORDS), words(WORDS), any::<u32>(), option::of(elastic()))
+                .prop_map(|(site, tags, cost, elastic)| Profile { site: site.to_owned(), tags, cost, elastic }),
             0..3,
         ),
         distances in vec((select(WORDS), select(WORDS), any::<u32>()), 0..4),
@@ -94,7 +121,7 @@ prop_compose! {
         // So that every site and tag is one that a subcluster has.
         for word in WORDS.iter().map(ToString::to_string) {
             let name = format!("in-{word}").parse().unwrap();
-            subclusters.insert(name, Profile { site: word.clone(), tags: [word].into(), cost: 0 });
+            subclusters.insert(name, Profile { site: word.clone(), tags: [word].into(), ..Profile::default() });
         }
         let distances = distances.into_iter().filter(|(one, other, _)| one < other);
         let distances = distances.map(|(one, other, it)| ((one.to_owned(), other.to_owned()), it)).collect();

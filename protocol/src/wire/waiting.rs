@@ -110,6 +110,8 @@ fn write_kind(blocker: Blocker) -> Option<Kind> {
         Blocker::GangTooLarge { room } => Kind::GangTooLarge(room),
         Blocker::Renting { holdup, state } => Kind::Renting(v1::Renting { holdup, state }),
         Blocker::SubclusterSilent => Kind::SubclusterSilent(v1::Empty {}),
+        Blocker::Barred(reason) => Kind::Barred(reason),
+        Blocker::Homeless(reason) => Kind::Homeless(reason),
         _ => return None,
     })
 }
@@ -161,5 +163,7 @@ fn read_kind(kind: Kind) -> Result<Blocker> {
             Blocker::Renting { holdup: holdup.as_deref().map(abridged), state: abridged(&state) }
         }
         Kind::SubclusterSilent(_) => Blocker::SubclusterSilent,
+        Kind::Barred(reason) => Blocker::Barred(abridged(&reason)),
+        Kind::Homeless(reason) => Blocker::Homeless(abridged(&reason)),
     })
 }

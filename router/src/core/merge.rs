@@ -10,7 +10,7 @@ use steelwool_federation_store::{ApplicationRow, Listed, Stage};
 use steelwool_model::presence::Listing;
 use steelwool_model::queues::QueueConfig;
 use steelwool_model::{
-    ApplicationFilter, ApplicationId, ApplicationReport, ApplicationState, Blocker, QueuePath, Resources,
+    ApplicationFilter, ApplicationId, ApplicationReport, ApplicationState, Blocker, QueuePath,
     SubclusterName, SubclusterNumber, Usage, Wait,
 };
 
@@ -50,8 +50,7 @@ pub(crate) fn why_submitted(row: &ApplicationRow) -> Option<String> {
 
 /// Stands for whatever an application may be waiting for in a subcluster that cannot be asked.
 pub(crate) fn silent_wait(subcluster: SubclusterName) -> Wait {
-    let (size, blocker) = (Resources::ZERO, Blocker::SubclusterSilent);
-    Wait { subcluster, master: false, count: 0, size, label: None, blocker, ahead: 0 }
+    Wait::note(subcluster, Blocker::SubclusterSilent)
 }
 
 /// Makes each parent queue in `filter` stand for all beneath it, auto-created and removed leaves included.

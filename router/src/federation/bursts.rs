@@ -3,7 +3,7 @@
 use steelwool_daemon::now;
 use steelwool_model::accounts::Books;
 use steelwool_model::bursting::{BurstReport, Fleet, Holdup, QueueBudget};
-use steelwool_model::{ApplicationReport, Blocker, ResourceName, Resources, SubclusterName, Wait};
+use steelwool_model::{ApplicationReport, Blocker, ResourceName, SubclusterName, Wait};
 use steelwool_policies::Route;
 use steelwool_policies::bursting::purses;
 
@@ -60,15 +60,7 @@ impl Router {
                 .chain(booting)
                 .reduce(|all, more| format!("{all}; {more}"))?;
             let blocker = Blocker::Renting { holdup: holdup.map(|it| it.name().to_owned()), state };
-            Some(Wait {
-                subcluster: name.clone(),
-                master: false,
-                count: 0,
-                size: Resources::ZERO,
-                label: None,
-                blocker,
-                ahead: 0,
-            })
+            Some(Wait::note(name.clone(), blocker))
         };
         open.filter_map(explain).collect()
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use steelwool_model::bursting::{Overflow, Unmet};
-use steelwool_model::{Blocker, ContainerId, Resources};
+use steelwool_model::{ContainerId, Resources};
 
 use super::leader::Leader;
 use crate::state::{Application, Command};
@@ -44,7 +44,7 @@ impl Leader<'_> {
                 &self.settings.subcluster,
                 self.now,
             );
-            lacks_nodes(&wait.blocker).then(|| Unmet {
+            wait.blocker.lacks_nodes().then(|| Unmet {
                 application: application.id(),
                 generation: application.generation,
                 user: application.user.clone(),
@@ -74,18 +74,4 @@ impl Leader<'_> {
             }
         }
     }
-}
-
-fn lacks_nodes(blocker: &Blocker) -> bool {
-    matches!(
-        blocker,
-        Blocker::NoNodes
-            | Blocker::NoNodeFits { .. }
-            | Blocker::NoRoom { .. }
-            | Blocker::Unhealthy { .. }
-            | Blocker::Locality { relaxes_in: None }
-            | Blocker::Reserved { .. }
-            | Blocker::Gang { .. }
-            | Blocker::GangTooLarge { .. }
-    )
 }

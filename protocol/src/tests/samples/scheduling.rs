@@ -68,7 +68,7 @@ samples! { d;
         Self::Preempting { containers: d.any(), due_in: Duration::from_millis(d.any()) },
         drawn!(d, Self::Gang: room),
         drawn!(d, Self::GangTooLarge: room),
-        Self::SubclusterSilent,
+        Self::SubclusterSilent, drawn!(d, Self::Renting: holdup state), Self::Barred(d.any()), Self::Homeless(d.any()),
         Self::Other(d.any()),
     ),
     Wait => drawn!(d, Self: subcluster master count size label blocker ahead),
