@@ -222,9 +222,12 @@ fn insert_tags(row: &ApplicationRow) -> Option<Statement> {
     if tags.is_empty() {
         return None;
     }
-    let mut insert = Statement::new("INSERT INTO application_tags (id_timestamp, id_number, tag) VALUES ")
-        .bind_id(row.id());
-    let values: Vec<_> = tags.into_iter().map(|tag| format!("($1, $2, {})", insert.parameter(tag))).collect();
+    let mut insert =
+        Statement::new("INSERT INTO application_tags (id_timestamp, id_number, submitted_at, tag) VALUES ")
+            .bind_id(row.id())
+            .bind(row.report.submitted_at);
+    let values: Vec<_> =
+        tags.into_iter().map(|tag| format!("($1, $2, $3, {})", insert.parameter(tag))).collect();
     insert.push(&values.join(", "));
     Some(insert)
 }

@@ -98,11 +98,12 @@ CREATE TABLE applications (
     submission   BYTEA  NOT NULL, -- last, since SQLite reads a row only as far as it must
     PRIMARY KEY (id_timestamp, id_number)
 );
+-- These five end in the order of a list, so that a page is read from its first row on, with no sort.
 CREATE INDEX applications_by_age   ON applications (submitted_at, id_timestamp, id_number);
-CREATE INDEX applications_by_state ON applications (state, submitted_at);
-CREATE INDEX applications_by_user  ON applications (user_name, submitted_at);
-CREATE INDEX applications_by_queue ON applications (queue_name, submitted_at);
-CREATE INDEX applications_by_kind  ON applications (kind, submitted_at);
+CREATE INDEX applications_by_state ON applications (state, submitted_at, id_timestamp, id_number);
+CREATE INDEX applications_by_user  ON applications (user_name, submitted_at, id_timestamp, id_number);
+CREATE INDEX applications_by_queue ON applications (queue_name, submitted_at, id_timestamp, id_number);
+CREATE INDEX applications_by_kind  ON applications (kind, submitted_at, id_timestamp, id_number);
 CREATE INDEX applications_waiting  ON applications (id_timestamp, id_number, changed_at)
     WHERE stage IN ('forwarding', 'refused', 'withdrawn', 'lost');
 CREATE INDEX applications_ended    ON applications (changed_at, id_timestamp, id_number)
@@ -112,10 +113,11 @@ CREATE TABLE application_tags (
     id_timestamp BIGINT NOT NULL,
     id_number    BIGINT NOT NULL,
     tag          TEXT   NOT NULL, -- in lower case
+    submitted_at BIGINT NOT NULL, -- the application's, for the index
     PRIMARY KEY (id_timestamp, id_number, tag),
     FOREIGN KEY (id_timestamp, id_number) REFERENCES applications ON DELETE CASCADE
 );
-CREATE INDEX application_tags_by_tag ON application_tags (tag);
+CREATE INDEX application_tags_by_tag ON application_tags (tag, submitted_at, id_timestamp, id_number);
 
 -- What each subcluster knew of an application when it ended there.
 CREATE TABLE presences (

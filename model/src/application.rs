@@ -295,6 +295,13 @@ pub struct ApplicationReport {
     pub master_token: Option<Token>,
 }
 
+impl ApplicationReport {
+    /// Lists are in falling order of this, and it never changes.
+    pub fn position(&self) -> (Timestamp, ApplicationId) {
+        (self.submitted_at, self.id)
+    }
+}
+
 /// The container of a managed ApplicationMaster.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MasterContainer {
@@ -342,6 +349,9 @@ pub struct ApplicationFilter {
     pub submitted: Option<RangeInclusive<Timestamp>>,
     /// As in Hadoop, an application that has not ended counts as having finished at time 0.
     pub finished: Option<RangeInclusive<Timestamp>>,
+    /// Only those that come after this [`ApplicationReport::position`] in a list. Give the last one of a page to
+    /// get the next page, which newer applications do not shift.
+    pub after: Option<(Timestamp, ApplicationId)>,
     /// Keep only this many of the most recently submitted.
     pub limit: Option<usize>,
 }
@@ -362,6 +372,7 @@ impl ApplicationFilter {
             && any(&self.tags, |wanted| report.tags.iter().any(|tag| same(wanted, tag)))
             && any(&self.final_statuses, |status| *status == report.final_status)
             && self.name.as_ref().is_none_or(|name| *name == report.name)
+            && self.after.is_none_or(|after| report.position() < after)
             && self.submitted.as_ref().is_none_or(|range| range.contains(&report.submitted_at))
             && self
                 .finished

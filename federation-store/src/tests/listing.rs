@@ -7,10 +7,14 @@ use proptest::sample::select;
 use steelwool_model::{ApplicationFilter, ErrorKind, FinalStatus};
 
 use super::*;
+use crate::database::Statement;
+use crate::listing::push_page;
 use crate::{Census, Transition};
 
 on_both!(
     sql_filters_as_the_model_does,
+    pages_follow_each_other_while_applications_are_added,
+    a_page_reads_an_index_and_sorts_no_history,
     a_census_counts_the_ended_and_names_the_live,
     the_longest_name_is_stored_and_found,
     ended_secondaries_add_their_usage,
@@ -55,13 +59,15 @@ fn filters() -> impl Strategy<Value = ApplicationFilter> {
     let texts = (some_of(&[USERS, &[AWKWARD]].concat()), some_of(&queues), some_of(WORDS), some_of(WORDS));
     let name = option::weighted(0.2, select(WORDS).prop_map(String::from));
     let statuses = option::weighted(0.3, btree_set(select(FinalStatus::ALL), 1..4));
-    (states, texts, name, statuses, periods(), periods(), limit).prop_map(
-        |(states, (users, queues, kinds, tags), name, statuses, submitted, finished, limit)| {
+    let after =
+        option::weighted(0.3, (0..30u64, 1..80u32).prop_map(|(at, number)| (Timestamp(at), id(number))));
+    (states, texts, name, statuses, periods(), periods(), limit, after).prop_map(
+        |(states, (users, queues, kinds, tags), name, statuses, submitted, finished, limit, after)| {
             let mut filter = ApplicationFilter::default();
             (filter.states, filter.users, filter.queues) = (states, users, queues);
             (filter.kinds, filter.tags, filter.limit) = (kinds, tags, limit);
             (filter.name, filter.final_statuses) = (name, statuses.unwrap_or_default());
-            (filter.submitted, filter.finished) = (submitted, finished);
+            (filter.submitted, filter.finished, filter.after) = (submitted, finished, after);
             filter
         },
     )
@@ -113,6 +119,97 @@ async fn sql_filters_as_the_model_does(site: Site) {
         matched += usize::from(!expected.is_empty());
     }
     assert!(matched > 100, "only {matched} filters matched anything");
+}
+
+async fn pages_follow_each_other_while_applications_are_added(site: Site) {
+    let store = site.open().await;
+    let reports = populate(&store).await;
+    let mut filter = ApplicationFilter::default();
+    (filter.tags, filter.limit) = (["spark", "étude"].map(String::from).into(), Some(3));
+    let expected: Vec<_> = reports.into_iter().filter(|report| filter.matches(report)).collect();
+    let mut listed = Vec::new();
+    for number in 100..200 {
+        let page = store.list(&filter).await.unwrap();
+        let Some(last) = page.last() else { break };
+        filter.after = Some(last.report.position());
+        listed.extend(page.into_iter().map(|it| it.report));
+        store.insert(row_with(number, |it| it.spec.tags = filter.tags.clone())).await.unwrap();
+    }
+    assert!(expected.len() > 6);
+    assert_eq!(listed, expected);
+}
+
+/// Copies of the one stored application. Each of 40 users, queues, types and tags has 500.
+const LONG_HISTORY: &str = "
+    WITH RECURSIVE numbers (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n <= 20000)
+    INSERT INTO applications (id_timestamp, id_number, home, generation, stage, changed_at, home_name, state, queue,
+                              submitted_at, finished_at, final_status, user_name, queue_name, kind, name, report, submission)
+    SELECT id_timestamp, n, home, generation, 'ended', n, home_name, 'FINISHED', 'root.v' || (n % 40), n / 3, n,
+           final_status, 'v' || (n % 40), 'v' || (n % 40), 'v' || (n % 40), name, report, submission
+    FROM numbers, applications;
+    INSERT INTO application_tags (id_timestamp, id_number, submitted_at, tag)
+    SELECT id_timestamp, id_number, submitted_at, kind FROM applications";
+
+async fn a_page_reads_an_index_and_sorts_no_history(site: Site) {
+    type Field = fn(&mut ApplicationFilter) -> &mut BTreeSet<String>;
+    let store = site.open().await;
+    store.insert(row(1)).await.unwrap();
+    site.execute(LONG_HISTORY).await;
+    let (explain, column) = match site {
+        Site::Sqlite(_) => ("EXPLAIN QUERY PLAN ", "detail"),
+        Site::Postgres(_) => {
+            // PostgreSQL does this by itself, and SQLite never.
+            site.execute("ANALYZE").await;
+            ("EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF) ", "QUERY PLAN")
+        }
+    };
+    let fields: [(&str, Field); 4] = [
+        ("application_tags_by_tag", |it| &mut it.tags),
+        ("applications_by_user", |it| &mut it.users),
+        ("applications_by_kind", |it| &mut it.kinds),
+        ("applications_by_queue", |it| &mut it.queues),
+    ];
+    let middle = Some((Timestamp(3000), id(9001)));
+    for (index, field) in fields {
+        for (values, after) in [(&["v1"][..], None), (&["v1"], middle), (&["v1", "v2"], middle)] {
+            let mut filter = ApplicationFilter::default();
+            (filter.limit, filter.after) = (Some(10), after);
+            field(&mut filter).extend(values.iter().map(|value| value.to_string()));
+            assert_eq!(store.list(&filter).await.unwrap().len(), 10);
+
+            let mut select = Statement::new(explain);
+            push_page(&filter, &mut select).unwrap();
+            let rows = store.database.read(&select).await.unwrap();
+            let plan: Vec<String> = rows.iter().map(|row| row.parse(column).unwrap()).collect();
+            let walks: Vec<_> = (0..plan.len()).filter(|step| plan[*step].contains(index)).collect();
+            assert_eq!(walks.len(), values.len(), "{plan:#?}");
+            match site {
+                Site::Sqlite(_) => {
+                    // A step's parent is its subquery, and no sort may share one with a walk.
+                    let parent = |step: usize| rows[step].number::<i64>("parent").unwrap();
+                    let mut sorts = (0..plan.len()).filter(|step| plan[*step].contains("TEMP B-TREE"));
+                    assert!(
+                        sorts.all(|sort| walks.iter().all(|walk| parent(*walk) != parent(sort))),
+                        "{plan:#?}"
+                    );
+                    assert!(
+                        walks.iter().all(|walk| plan[*walk].contains('<') == after.is_some()),
+                        "{plan:#?}"
+                    );
+                }
+                Site::Postgres(_) => {
+                    let count = |step: &String| {
+                        let (_, rest) = step.split_once("rows=").or_else(|| step.split_once("Filter: "))?;
+                        rest.split(' ').next()?.parse::<f64>().ok()
+                    };
+                    assert!(
+                        plan.iter().filter_map(count).max_by(f64::total_cmp).unwrap() <= 20.0,
+                        "{plan:#?}"
+                    );
+                }
+            }
+        }
+    }
 }
 
 async fn a_census_counts_the_ended_and_names_the_live(site: Site) {

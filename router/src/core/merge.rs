@@ -114,7 +114,7 @@ pub fn merge_lists(
     }
     merged.extend(reports.into_values().filter(|report| filter.matches(report)));
 
-    merged.sort_by_key(|report| Reverse((report.submitted_at, report.id)));
+    merged.sort_by_key(|report| Reverse(report.position()));
     merged.truncate(filter.limit.unwrap_or(usize::MAX));
     for report in &mut merged {
         report.usage =
