@@ -33,6 +33,7 @@ pub mod membership;
 pub mod node_stream;
 pub mod presence;
 pub mod queues;
+pub mod router_admin;
 pub mod routing;
 pub mod shares;
 pub mod stored;

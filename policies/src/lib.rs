@@ -5,6 +5,7 @@ pub mod bursting;
 
 mod access;
 mod draw;
+mod hadoop;
 mod home;
 mod lookup;
 mod placing;
@@ -15,6 +16,7 @@ mod shares;
 mod split;
 
 pub use access::{Caller, Decision, Objection, check_admin, check_control, may_administer, may_submit};
+pub use hadoop::{delete_hadoop_policies, list_hadoop_policies, save_hadoop_policies};
 pub use home::{HomeCandidate, Needs, choose_home};
 pub use placing::{check_expiry, check_tasks, move_target, place};
 pub use preview::{Preview, Prospect, preview};
