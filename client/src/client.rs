@@ -14,15 +14,17 @@ use steelwool_model::queues::{LabelChange, QueueConfig, QueueStatus, QueueTree};
 use steelwool_model::units::format_duration;
 use steelwool_model::{
     ApplicationFilter, ApplicationId, ApplicationReport, ApplicationSpec, AttemptId, AttemptReport,
-    ClusterMetrics, ContainerId, ContainerReport, Error, ErrorKind, FileKind, Forecast, LocalFile, LogEvent,
-    LogRequest, Measurements, MemberChange, MemberReport, NewApplication, NodeReport, QueuePath, QueueReport,
-    Result, Signal, StagedName, StoragePlaces, SubclusterName, Tasks, Timestamp, UserName, WaitWhile,
+    ClusterMetrics, ContainerId, ContainerReport, Coverage, Error, ErrorKind, FileKind, Forecast, Gathered,
+    LocalFile, LogEvent, LogRequest, Measurements, MemberChange, MemberReport, NewApplication, NodeReport,
+    QueuePath, QueueReport, Result, Signal, StagedName, StoragePlaces, SubclusterName, Tasks, Timestamp,
+    UserName, WaitWhile,
 };
 use steelwool_protocol::admin_service::AdminClient;
 use steelwool_protocol::backup_service::BackupClient;
 use steelwool_protocol::client_service::ClientServiceClient;
 use steelwool_protocol::federation_service::FederationClient;
 use steelwool_protocol::operator_service::OperatorClient;
+use steelwool_protocol::router_admin_service::RouterAdminClient;
 use steelwool_protocol::storage_service::StorageClient;
 use steelwool_protocol::transport::{self, Channel};
 
@@ -46,6 +48,7 @@ pub struct Client {
     storage: Arc<[StorageClient]>,
     admin: Arc<[AdminClient]>,
     backups: Arc<[BackupClient]>,
+    router_admins: Arc<[RouterAdminClient]>,
     pub(crate) operators: Arc<[OperatorClient]>,
     pub(crate) federation: Arc<[FederationClient]>,
     /// The index of the Router that answered last.
@@ -73,8 +76,11 @@ impl Client {
         let operators = channels.iter().map(|channel| OperatorClient::new(channel.clone(), &user)).collect();
         let federation =
             channels.iter().map(|channel| FederationClient::new(channel.clone(), &user)).collect();
+        let router_admins =
+            channels.iter().map(|channel| RouterAdminClient::new(channel.clone(), &user)).collect();
         Ok(Self {
             backups,
+            router_admins,
             federation,
             channels,
             routers,
@@ -134,8 +140,16 @@ impl Client {
         Ok(report)
     }
 
-    /// The applications that match, newest first.
+    /// The applications that match, newest first. For pages, set the filter's `limit` and `after`.
     pub async fn list(&self, filter: &ApplicationFilter) -> Result<Vec<ApplicationReport>> {
+        Ok(self.gather_applications(filter).await?.found)
+    }
+
+    /// Like [`list`](Self::list), and names the subclusters whose applications are only as last known.
+    pub async fn gather_applications(
+        &self,
+        filter: &ApplicationFilter,
+    ) -> Result<Gathered<Vec<ApplicationReport>>> {
         self.call(|router| async move { router.list(filter.clone()).await }).await
     }
 
@@ -171,7 +185,12 @@ impl Client {
 
     /// The containers that the attempt holds now, in all subclusters.
     pub async fn containers(&self, attempt: AttemptId) -> Result<Vec<ContainerReport>> {
-        self.call(|router| async move { router.containers(attempt).await }).await
+        Ok(self.call(|router| async move { router.containers(attempt, Coverage::Live).await }).await?.found)
+    }
+
+    /// Like [`containers`](Self::containers), but names the subclusters that do not answer, and goes without them.
+    pub async fn gather_containers(&self, attempt: AttemptId) -> Result<Gathered<Vec<ContainerReport>>> {
+        self.call(|router| async move { router.containers(attempt, Coverage::Prompt).await }).await
     }
 
     /// What the application's running containers really use, and which of their nodes did not answer.
@@ -184,9 +203,17 @@ impl Client {
         self.call(|router| async move { router.signal(container, signal).await }).await
     }
 
-    /// The nodes of all subclusters, in any state.
+    /// The nodes of all live subclusters, in any state. It waits through an election.
     pub async fn nodes(&self) -> Result<Vec<NodeReport>> {
-        self.call(|router| async move { router.nodes(BTreeSet::new()).await }).await
+        Ok(self
+            .call(|router| async move { router.nodes(BTreeSet::new(), Coverage::Live).await })
+            .await?
+            .found)
+    }
+
+    /// Like [`nodes`](Self::nodes), but names the subclusters that do not answer, and goes without them.
+    pub async fn gather_nodes(&self) -> Result<Gathered<Vec<NodeReport>>> {
+        self.call(|router| async move { router.nodes(BTreeSet::new(), Coverage::Prompt).await }).await
     }
 
     /// The subclusters, with their size and load.
@@ -231,7 +258,12 @@ impl Client {
 
     /// The whole federation in figures.
     pub async fn metrics(&self) -> Result<ClusterMetrics> {
-        self.call(|router| async move { router.metrics().await }).await
+        Ok(self.call(|router| async move { router.metrics(Coverage::Live).await }).await?.found)
+    }
+
+    /// Like [`metrics`](Self::metrics), but names the subclusters that do not answer, and goes without them.
+    pub async fn gather_metrics(&self) -> Result<Gathered<ClusterMetrics>> {
+        self.call(|router| async move { router.metrics(Coverage::Prompt).await }).await
     }
 
     /// Reads containers' logs. A broken stream is resumed where it stopped, so no byte comes twice.
@@ -275,6 +307,15 @@ impl Client {
     pub async fn restore(&self, page: &Page) -> Result<Restored> {
         let call = |router: BackupClient| async move { router.restore(page.clone()).await };
         self.call_any(&self.backups, call).await
+    }
+
+    /// For `steelwool yarn routeradmin`.
+    #[doc(hidden)]
+    pub async fn call_router_admin<T, F>(&self, call: impl Fn(RouterAdminClient) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.call_any(&self.router_admins, call).await
     }
 
     /// Where the federation stages files and keeps logs, if it does.

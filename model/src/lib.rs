@@ -8,6 +8,7 @@ mod application;
 mod condition;
 mod container;
 mod error;
+mod gathered;
 mod ids;
 mod launch;
 mod logs;
@@ -49,6 +50,7 @@ pub use application::{
 pub use condition::{Fitness, NodeCondition};
 pub use container::{ContainerEnd, ContainerReport, ContainerStatus, ExitStatus, Signal};
 pub use error::{Error, ErrorKind, Result};
+pub use gathered::{Coverage, Gathered};
 pub use ids::{ApplicationId, AttemptId, ContainerId, Generation, SubclusterNumber};
 pub use launch::{Command, FileKind, FileUrl, LaunchSpec, LocalFile, Visibility};
 pub use logs::{LogChunk, LogCursor, LogEvent, LogFile, LogRequest};

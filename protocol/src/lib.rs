@@ -26,6 +26,7 @@ pub mod membership_service;
 pub mod node_log_service;
 pub mod operator_service;
 pub mod record_service;
+pub mod router_admin_service;
 pub mod storage_service;
 pub mod subcluster_service;
 pub mod time_text;

@@ -173,11 +173,11 @@ impl generated::SubclusterService for Edge {
         reply(self.0.listing().await)
     }
 
-    async fn containers(&self, request: Request<v1::ContainersRequest>) -> Reply<v1::ContainersReply> {
+    async fn containers(&self, request: Request<v1::AttemptRequest>) -> Reply<internal::ContainerReports> {
         reply(self.0.containers(read(request)?).await)
     }
 
-    async fn nodes(&self, _: Request<v1::Empty>) -> Reply<v1::NodesReply> {
+    async fn nodes(&self, _: Request<v1::Empty>) -> Reply<internal::NodeReports> {
         reply(self.0.nodes().await)
     }
 

@@ -1,6 +1,7 @@
 //! One request, as the endpoints see it.
 
 use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use axum::Json;
@@ -11,7 +12,9 @@ use axum::http::header::{CONTENT_TYPE, HOST};
 use axum::http::request::Parts;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
-use steelwool_model::{ApplicationId, ApplicationReport, ErrorKind, LaunchSpec, Timestamp, UserName};
+use steelwool_model::{
+    ApplicationId, ApplicationReport, ErrorKind, Gathered, LaunchSpec, SubclusterName, Timestamp, UserName,
+};
 use steelwool_protocol::client_service::ClientService;
 use steelwool_web_proxy::caller::Caller;
 
@@ -26,9 +29,27 @@ pub(crate) struct Call<'a> {
     pub(crate) api: &'a Api,
     pub(crate) caller: &'a Caller,
     pub(crate) head: &'a Parts,
+    /// Hadoop's bodies have no place for these.
+    missing: Mutex<BTreeSet<SubclusterName>>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    pub(crate) fn new(api: &'a Api, caller: &'a Caller, head: &'a Parts) -> Self {
+        Self { api, caller, head, missing: Mutex::default() }
+    }
+
+    /// Takes an answer, and leaves what it lacks for [`Self::missing_header`].
+    pub(crate) fn accept<T>(&self, Gathered { found, missing }: Gathered<T>) -> T {
+        self.missing.lock().unwrap_or_else(PoisonError::into_inner).extend(missing);
+        found
+    }
+
+    pub(crate) fn missing_header(self) -> Option<[(&'static str, String); 1]> {
+        let missing = self.missing.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let names: Vec<_> = missing.iter().map(SubclusterName::as_str).collect();
+        (!names.is_empty()).then(|| [("steelwool-missing-subclusters", names.join(","))])
+    }
+
     pub(crate) fn service(&self) -> &dyn ClientService {
         &*self.api.service
     }

@@ -10,10 +10,11 @@ use steelwool_model::membership::{Federation, MembershipReply, MembershipRequest
 use steelwool_model::queues::{LabelChange, QueueConfig, QueueStatus, QueueTree};
 use steelwool_model::{
     AllocateRequest, Allocation, ApplicationFilter, ApplicationId, ApplicationReport, ApplicationSpec,
-    AttemptId, AttemptReport, ClusterMetrics, ContainerId, ContainerReport, Error, Forecast, LocalFile,
-    LogEvent, LogRequest, Measurements, MemberChange, MemberReport, NewApplication, NodeId, NodeReport,
-    NodeState, Operation, QueuePath, QueueReport, Registered, Registration, Result, Secret, Signal,
-    StagedName, StoragePlaces, SubclusterName, Tasks, Timestamp, Token, UserName, Verdict, WaitWhile,
+    AttemptId, AttemptReport, ClusterMetrics, ContainerId, ContainerReport, Coverage, Error, Forecast,
+    Gathered, LocalFile, LogEvent, LogRequest, Measurements, MemberChange, MemberReport, NewApplication,
+    NodeId, NodeReport, NodeState, Operation, QueuePath, QueueReport, Registered, Registration, Result,
+    Secret, Signal, StagedName, StoragePlaces, SubclusterName, Tasks, Timestamp, Token, UserName, Verdict,
+    WaitWhile,
 };
 use steelwool_protocol::admin_service::AdminService;
 use steelwool_protocol::client_service::ClientService;
@@ -84,9 +85,9 @@ impl ClientService for Front {
         Ok(ApplicationReport { proxy_url: Some(self.proxy_url(id)), ..report })
     }
 
-    async fn list(&self, _: UserName, filter: ApplicationFilter) -> Result<Vec<ApplicationReport>> {
+    async fn list(&self, _: UserName, filter: ApplicationFilter) -> Result<Gathered<Vec<ApplicationReport>>> {
         let mut reports = self.router()?.list(filter).await?;
-        reports.iter_mut().for_each(|report| report.proxy_url = Some(self.proxy_url(report.id)));
+        reports.found.iter_mut().for_each(|report| report.proxy_url = Some(self.proxy_url(report.id)));
         Ok(reports)
     }
 
@@ -104,12 +105,22 @@ impl ClientService for Front {
         Ok(attempts)
     }
 
-    async fn containers(&self, _: UserName, attempt: AttemptId) -> Result<Vec<ContainerReport>> {
-        self.router()?.containers(attempt).await
+    async fn containers(
+        &self,
+        _: UserName,
+        attempt: AttemptId,
+        coverage: Coverage,
+    ) -> Result<Gathered<Vec<ContainerReport>>> {
+        self.router()?.gather_containers(attempt, coverage).await
     }
 
-    async fn nodes(&self, _: UserName, states: BTreeSet<NodeState>) -> Result<Vec<NodeReport>> {
-        self.router()?.nodes(&states).await
+    async fn nodes(
+        &self,
+        _: UserName,
+        states: BTreeSet<NodeState>,
+        coverage: Coverage,
+    ) -> Result<Gathered<Vec<NodeReport>>> {
+        self.router()?.nodes(&states, coverage).await
     }
 
     async fn subclusters(&self, _: UserName) -> Result<Federation> {
@@ -161,8 +172,8 @@ impl ClientService for Front {
         self.router()?.forecast(&user, &spec, tasks).await
     }
 
-    async fn metrics(&self, _: UserName) -> Result<ClusterMetrics> {
-        self.router()?.metrics().await
+    async fn metrics(&self, _: UserName, coverage: Coverage) -> Result<Gathered<ClusterMetrics>> {
+        self.router()?.metrics(coverage).await
     }
 
     async fn set_expiry(&self, user: UserName, id: ApplicationId, at: Timestamp) -> Result<()> {

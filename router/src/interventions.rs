@@ -6,8 +6,8 @@ use steelwool_daemon::now;
 use steelwool_model::presence::Intervention;
 use steelwool_model::queues::LabelAccess;
 use steelwool_model::{
-    ApplicationId, ApplicationState, AttemptId, ContainerId, Error, ErrorKind, Label, QueuePath, Result,
-    Signal, Timestamp, UserName,
+    ApplicationId, ApplicationState, AttemptId, ContainerId, Coverage, Error, ErrorKind, Label, QueuePath,
+    Result, Signal, Timestamp, UserName,
 };
 use steelwool_policies::{Route, check_expiry, move_target};
 
@@ -113,7 +113,8 @@ impl Router {
         if let Some(attempt) = report.attempt {
             let containers = self.containers(report.id.attempt(attempt)).await?;
             let used: BTreeSet<_> = containers.into_iter().map(|container| container.node).collect();
-            let (nodes, tree) = (self.nodes(&BTreeSet::new()).await?, self.view().queues);
+            let (nodes, tree) =
+                (self.nodes(&BTreeSet::new(), Coverage::Live).await?.found, self.view().queues);
             let held = nodes.into_iter().filter(|node| used.contains(&node.info.id));
             labels.extend(held.filter_map(|node| node.info.label).filter(|label| !tree.labels.lends(label)));
         }

@@ -6,11 +6,10 @@ use std::time::Instant;
 use steelwool_model::presence::{Listing, Presence};
 use steelwool_model::{
     ApplicationFilter, ApplicationId, ApplicationReport, AttemptId, AttemptReport, Blocker, ClusterMetrics,
-    ContainerReport, Error, NodeReport, NodeState, Result, SubclusterNumber, Token, Usage, UserName, Wait,
-    WaitWhile,
+    ContainerReport, Coverage, Error, Gathered, NodeReport, NodeState, Result, SubclusterName,
+    SubclusterNumber, Token, Usage, UserName, Wait, WaitWhile,
 };
 use steelwool_policies::Route;
-use steelwool_protocol::subcluster_service::SubclusterClient;
 
 use crate::core::{cluster_metrics, merge_lists, silent_wait, stored_filter, total_usage, with_leaves};
 use crate::router::Router;
@@ -98,61 +97,96 @@ impl Router {
         (usage, told.chain(silent.map(|view| silent_wait(view.member.name.clone()))).collect())
     }
 
-    pub(crate) async fn list(&self, filter: ApplicationFilter) -> Result<Vec<ApplicationReport>> {
+    pub(crate) async fn list(&self, filter: ApplicationFilter) -> Result<Gathered<Vec<ApplicationReport>>> {
         let filter = &with_leaves(filter, &self.watch().borrow().queues.config);
-        let listings =
-            self.ask_each(self.all_subclusters(), |leader| async move { leader.listing().await }).await;
-        match self.query(self.store.list(&stored_filter(filter, &listings))).await {
-            Ok(stored) => Ok(merge_lists(filter, listings, stored)),
-            Err(error) if !error.is_retriable() => Err(error),
+        let Gathered { found: listings, missing } = self.listings(Coverage::Prompt).await?;
+        let found = match self.query(self.store.list(&stored_filter(filter, &listings))).await {
+            Ok(stored) => merge_lists(filter, listings, stored),
+            // A later page of only the live ones would pass for the end of the history.
+            Err(error) if !error.is_retriable() || filter.after.is_some() => return Err(error),
             // What runs can still be shown, but only the store could say that there is nothing.
             Err(outage) => {
                 let known = merge_lists(filter, listings, Vec::new());
-                if known.iter().all(|report| report.state.has_ended()) { Err(outage) } else { Ok(known) }
+                if known.iter().all(|report| report.state.has_ended()) {
+                    return Err(outage);
+                }
+                known
             }
-        }
+        };
+        Ok(Gathered { found, missing })
     }
 
     pub(crate) async fn attempts(&self, id: ApplicationId) -> Result<Vec<AttemptReport>> {
         Ok(self.find(id).await?.answered()?.facts.attempts)
     }
 
-    /// The home has to answer. A silent secondary is left out.
+    /// For the Router's own decisions. The home has to answer, and a silent secondary is left out.
     pub(crate) async fn containers(&self, attempt: AttemptId) -> Result<Vec<ContainerReport>> {
+        Ok(self.gather_containers(attempt, Coverage::Live).await?.found)
+    }
+
+    pub(crate) async fn gather_containers(
+        &self,
+        attempt: AttemptId,
+        coverage: Coverage,
+    ) -> Result<Gathered<Vec<ContainerReport>>> {
         let sighting = self.find(attempt.application).await?;
         sighting.check_has_begun(attempt)?;
-        let call = |leader: SubclusterClient| async move { leader.containers(attempt).await };
-        let mut containers = match &sighting.source {
-            Source::Home { .. } => self.ask(sighting.home, self.call_deadline, call).await?,
-            Source::Silent(error) => return Err(error.clone()),
-            Source::History(_) | Source::Unadmitted => Vec::new(),
+        let asked = match (&sighting.source, coverage) {
+            (Source::Home { .. }, _) => [vec![sighting.home], sighting.unsettled()].concat(),
+            (Source::Silent(error), Coverage::Live) => return Err(error.clone()),
+            // Only the home knows which the secondaries are.
+            (Source::Silent(_), Coverage::Prompt) => self.all_subclusters(),
+            (Source::History(_) | Source::Unadmitted, _) => sighting.unsettled(),
         };
-        containers.extend(self.ask_all(sighting.unsettled(), call).await?.into_values().flatten());
-        containers.sort_by_key(|container| container.id);
+        let answers =
+            self.survey(asked, coverage, |leader| async move { leader.containers(attempt).await }).await?;
+        let home = &sighting.facts.report.home;
+        if coverage == Coverage::Live && answers.missing.contains(home) {
+            return Err(Error::unavailable(format!(
+                "subcluster {home} is silent; check its ResourceManagers"
+            )));
+        }
+        let mut containers = answers.map(|answers| Vec::from_iter(answers.into_values().flatten()));
+        containers.found.sort_by_key(|container| container.id);
         Ok(containers)
     }
 
-    /// Of the live subclusters. No states means all.
-    pub(crate) async fn nodes(&self, states: &BTreeSet<NodeState>) -> Result<Vec<NodeReport>> {
-        let subclusters = self.all_subclusters();
-        let answers = self.ask_all(subclusters.clone(), |leader| async move { leader.nodes().await }).await?;
-        if answers.is_empty() && !subclusters.is_empty() {
-            return Err(Error::unavailable("no subcluster answers; check the ResourceManagers"));
+    /// Of one subcluster or all, in any state and in no order.
+    pub(crate) async fn nodes_in(
+        &self,
+        only: Option<&SubclusterName>,
+        coverage: Coverage,
+    ) -> Result<Gathered<Vec<NodeReport>>> {
+        let answers =
+            self.survey(self.subclusters_in(only), coverage, |leader| async move { leader.nodes().await });
+        Ok(answers.await?.map(|answers| answers.into_values().flatten().collect()))
+    }
+
+    /// No states means all.
+    pub(crate) async fn nodes(
+        &self,
+        states: &BTreeSet<NodeState>,
+        coverage: Coverage,
+    ) -> Result<Gathered<Vec<NodeReport>>> {
+        let mut nodes = self.nodes_in(None, coverage).await?;
+        if coverage == Coverage::Live && nodes.found.is_empty() {
+            nodes.rule_out("any node")?;
         }
-        let mut nodes: Vec<_> = answers.into_values().flatten().collect();
-        nodes.retain(|node| states.is_empty() || states.contains(&node.state));
-        nodes.sort_by(|a, b| (&a.subcluster, &a.info.name).cmp(&(&b.subcluster, &b.info.name)));
+        nodes.found.retain(|node| states.is_empty() || states.contains(&node.state));
+        nodes.found.sort_by(|a, b| (&a.subcluster, &a.info.name).cmp(&(&b.subcluster, &b.info.name)));
         Ok(nodes)
     }
 
-    pub(crate) async fn metrics(&self) -> Result<ClusterMetrics> {
+    pub(crate) async fn metrics(&self, coverage: Coverage) -> Result<Gathered<ClusterMetrics>> {
         let all = BTreeSet::new();
-        let (nodes, listings) = tokio::try_join!(self.nodes(&all), self.live_listings())?;
+        let (nodes, listings) = tokio::try_join!(self.nodes(&all, coverage), self.listings(coverage))?;
         let census = self.query(self.store.census()).await?;
-        Ok(cluster_metrics(&nodes, listings, census))
+        let missing = &nodes.missing | &listings.missing;
+        Ok(Gathered { found: cluster_metrics(&nodes.found, listings.found, census), missing })
     }
 
-    async fn live_listings(&self) -> Result<BTreeMap<SubclusterNumber, Listing>> {
-        self.ask_all(self.all_subclusters(), |leader| async move { leader.listing().await }).await
+    async fn listings(&self, coverage: Coverage) -> Result<Gathered<BTreeMap<SubclusterNumber, Listing>>> {
+        self.survey(self.all_subclusters(), coverage, |leader| async move { leader.listing().await }).await
     }
 }

@@ -7,7 +7,7 @@ use axum::routing::get;
 use steelwool_daemon::{DaemonError, Requests};
 use steelwool_protocol::{
     Routes, admin_service, backup_service, client_service, federation_service, ipc, master_service,
-    membership_service, operator_service, storage_service,
+    membership_service, operator_service, router_admin_service, storage_service,
 };
 
 use crate::Config;
@@ -48,6 +48,7 @@ pub(crate) fn serve(front: &Arc<Front>, listeners: impl IntoIterator<Item = TcpL
         .add_service(backup_service::server(front.clone()))
         .add_service(operator_service::server(front.clone()))
         .add_service(federation_service::server(front.clone()))
+        .add_service(router_admin_service::server(front.clone()))
         .into_axum_router()
         .merge(steelwool_rest::routes(front.clone()))
         .merge(steelwool_web_proxy::router_routes(front.clone()))
@@ -61,6 +62,7 @@ pub(crate) fn serve_operators(front: &Arc<Front>, listener: TcpListener) {
     let routes = Routes::new(admin_service::server(front.clone()))
         .add_service(operator_service::server(front.clone()))
         .add_service(federation_service::server(front.clone()))
+        .add_service(router_admin_service::server(front.clone()))
         .add_service(backup_service::server(front.clone()));
     listen(front, [listener], routes, ipc::Server::for_operators());
 }
@@ -74,6 +76,7 @@ fn listen(
     let requests = Requests::new(&front.daemon);
     let hadoop = hadoop
         .operator(front.clone())
+        .router_admin(front.clone())
         .metered(move |method, succeeded, code, took| requests.record(method, succeeded, code, took));
     for listener in listeners {
         let hadoop = hadoop.clone();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::{join_all, try_join_all};
 use steelwool_model::membership::Member;
 use steelwool_model::presence::{Presence, PresenceQuery};
-use steelwool_model::{Error, Result, SubclusterNumber};
+use steelwool_model::{Coverage, Error, Gathered, Result, SubclusterName, SubclusterNumber};
 use steelwool_protocol::subcluster_service::SubclusterClient;
 
 use crate::router::{Router, View};
@@ -112,6 +112,27 @@ impl Router {
         answers.filter_map(|(subcluster, answer)| Some((subcluster, answer.ok()?))).collect()
     }
 
+    /// The answers that `coverage` calls for, and the names of those that gave none.
+    pub(crate) async fn survey<T, F>(
+        &self,
+        subclusters: Vec<SubclusterNumber>,
+        coverage: Coverage,
+        call: impl Fn(SubclusterClient) -> F,
+    ) -> Result<Gathered<BTreeMap<SubclusterNumber, T>>>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let found = match coverage {
+            Coverage::Live => self.ask_all(subclusters.clone(), call).await?,
+            Coverage::Prompt => self.ask_each(subclusters.clone(), call).await,
+        };
+        // One that has left the roster has taken all that it had with it.
+        let federation = self.federation();
+        let unheard = subclusters.into_iter().filter(|one| !found.contains_key(one));
+        let missing = unheard.filter_map(|one| Some(federation.member(one)?.member.name.clone())).collect();
+        Ok(Gathered { found, missing })
+    }
+
     /// `patience` is on top of the query's own wait.
     pub(crate) async fn presence(
         &self,
@@ -124,7 +145,13 @@ impl Router {
     }
 
     pub(crate) fn all_subclusters(&self) -> Vec<SubclusterNumber> {
-        self.federation().members.iter().map(|view| view.member.number).collect()
+        self.subclusters_in(None)
+    }
+
+    pub(crate) fn subclusters_in(&self, only: Option<&SubclusterName>) -> Vec<SubclusterNumber> {
+        let federation = self.federation();
+        let members = federation.members.iter().map(|view| &view.member);
+        members.filter(|it| only.is_none_or(|only| *only == it.name)).map(|it| it.number).collect()
     }
 
     pub(crate) fn short_patience(&self) -> Duration {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use steelwool_model::{
-    ApplicationFilter, ApplicationState, AttemptId, AttemptReport, ContainerId, Error, ErrorKind, NodeReport,
-    NodeState, Result, UserName,
+    ApplicationFilter, ApplicationState, AttemptId, AttemptReport, ContainerId, Coverage, Error, ErrorKind,
+    Gathered, NodeReport, NodeState, Result, UserName,
 };
 use tonic::Request;
 
@@ -12,7 +12,7 @@ use super::ClientService;
 use crate::async_trait;
 use crate::grpc::serve::{Replies, Reply, read_with_user, reply, reply_stream, respond};
 use crate::wire::v1::client_service_server as generated;
-use crate::wire::{self, NodeFilter, QueueAnswer, QueueQuery, Selection, v1};
+use crate::wire::{self, NodeFilter, QueueAnswer, QueueQuery, Selection, Wire, v1};
 
 /// Turns wire messages into calls of a handler, for both transports.
 pub(crate) struct Edge(pub(crate) Arc<dyn ClientService>);
@@ -26,25 +26,37 @@ impl Edge {
         })
     }
 
-    async fn list_containers(&self, user: UserName, attempt: AttemptId) -> Result<v1::ContainersReply> {
-        let owner = self.0.report(user.clone(), attempt.application, None).await?.user;
-        let reports = self.0.containers(user, attempt).await?;
-        let containers = reports.into_iter().map(|report| wire::write_container(report, &owner)).collect();
-        Ok(v1::ContainersReply { containers })
+    async fn list_containers(
+        &self,
+        user: UserName,
+        attempt: AttemptId,
+        coverage: Coverage,
+    ) -> Result<v1::ContainersReply> {
+        // Together, so that a home that hangs costs one deadline.
+        let (application, Gathered { found, missing }) = futures::try_join!(
+            self.0.report(user.clone(), attempt.application, None),
+            self.0.containers(user, attempt, coverage)
+        )?;
+        let containers = found.into_iter().map(|report| wire::write_container(report, &application.user));
+        Ok(v1::ContainersReply { containers: containers.collect(), missing: missing.to_wire() })
     }
 
     async fn find_container(&self, user: UserName, id: ContainerId) -> Result<v1::ContainerReply> {
         let application = self.0.report(user.clone(), id.application(), None).await?;
         // A kept container has passed from the attempt in its id to the latest one.
         let heir = application.attempt.filter(|latest| *latest > id.attempt.number);
+        let mut searched = Gathered::whole(());
         for number in heir.into_iter().chain([id.attempt.number]) {
-            let reports = self.0.containers(user.clone(), application.id.attempt(number)).await?;
-            if let Some(report) = reports.into_iter().find(|report| report.id == id) {
+            let reports =
+                self.0.containers(user.clone(), application.id.attempt(number), Coverage::Live).await?;
+            searched.missing.extend(reports.missing);
+            if let Some(report) = reports.found.into_iter().find(|report| report.id == id) {
                 return Ok(v1::ContainerReply {
                     container: Some(wire::write_container(report, &application.user)),
                 });
             }
         }
+        searched.rule_out(id)?;
         let message = format!("container {id} has ended or was never granted; only live ones are reported");
         Err(Error::new(ErrorKind::ContainerNotFound, message))
     }
@@ -56,7 +68,7 @@ impl Edge {
         if query.with_applications {
             let mut live = ApplicationFilter::default();
             live.states = ApplicationState::ALL.iter().copied().filter(|state| !state.has_ended()).collect();
-            applications = self.0.list(user, live).await?;
+            applications = self.0.list(user, live).await?.found;
         }
         Ok(Some(query.answer(queue, applications)))
     }
@@ -75,7 +87,7 @@ impl Edge {
     }
 
     async fn active_nodes(&self, user: UserName) -> Result<Vec<NodeReport>> {
-        self.0.nodes(user, NodeState::PRESENT.into()).await
+        Ok(self.0.nodes(user, NodeState::PRESENT.into(), Coverage::Live).await?.found)
     }
 }
 
@@ -142,8 +154,8 @@ impl generated::ClientService for Edge {
     }
 
     async fn containers(&self, request: Request<v1::ContainersRequest>) -> Reply<v1::ContainersReply> {
-        let (user, attempt) = read_with_user(request)?;
-        respond(self.list_containers(user, attempt).await)
+        let (user, (attempt, coverage)) = read_with_user(request)?;
+        respond(self.list_containers(user, attempt, coverage).await)
     }
 
     async fn container(&self, request: Request<v1::ContainerRequest>) -> Reply<v1::ContainerReply> {
@@ -158,14 +170,14 @@ impl generated::ClientService for Edge {
 
     async fn nodes(&self, request: Request<v1::NodesRequest>) -> Reply<v1::NodesReply> {
         reply(match read_with_user(request)? {
-            (user, NodeFilter::States(states)) => self.0.nodes(user, states).await,
-            (_, NodeFilter::Nothing) => Ok(Vec::new()),
+            (user, (NodeFilter::States(states), coverage)) => self.0.nodes(user, states, coverage).await,
+            (_, (NodeFilter::Nothing, _)) => Ok(Gathered::default()),
         })
     }
 
-    async fn metrics(&self, request: Request<v1::Empty>) -> Reply<v1::MetricsReply> {
-        let (user, ()) = read_with_user(request)?;
-        reply(self.0.metrics(user).await)
+    async fn metrics(&self, request: Request<v1::MetricsRequest>) -> Reply<v1::MetricsReply> {
+        let (user, coverage) = read_with_user(request)?;
+        reply(self.0.metrics(user, coverage).await)
     }
 
     async fn resource_types(&self, request: Request<v1::Empty>) -> Reply<v1::ResourceTypesReply> {

@@ -9,9 +9,9 @@ use steelwool_model::membership::Federation;
 use steelwool_model::queues::{LabelChange, QueueConfig, QueueStatus, QueueTree};
 use steelwool_model::{
     ApplicationFilter, ApplicationId, ApplicationReport, ApplicationSpec, AttemptId, AttemptReport,
-    ClusterMetrics, ContainerId, ContainerReport, Error, Forecast, LogEvent, LogRequest, Measurements,
-    NewApplication, NodeReport, NodeState, QueuePath, QueueReport, Result, Signal, Tasks, Timestamp,
-    UserName, WaitWhile,
+    ClusterMetrics, ContainerId, ContainerReport, Coverage, Error, Forecast, Gathered, LogEvent, LogRequest,
+    Measurements, NewApplication, NodeReport, NodeState, QueuePath, QueueReport, Result, Signal, Tasks,
+    Timestamp, UserName, WaitWhile,
 };
 
 pub(crate) use self::edge::Edge;
@@ -42,8 +42,12 @@ pub trait ClientService: Send + Sync + 'static {
         wait: Option<WaitWhile>,
     ) -> Result<ApplicationReport>;
 
-    /// Newest first.
-    async fn list(&self, user: UserName, filter: ApplicationFilter) -> Result<Vec<ApplicationReport>>;
+    /// Newest first. A missing subcluster's applications are there too, as last known.
+    async fn list(
+        &self,
+        user: UserName,
+        filter: ApplicationFilter,
+    ) -> Result<Gathered<Vec<ApplicationReport>>>;
 
     /// Returns once the application has ended. `reason` may be empty.
     async fn kill(&self, user: UserName, id: ApplicationId, reason: String) -> Result<()>;
@@ -51,10 +55,20 @@ pub trait ClientService: Send + Sync + 'static {
     async fn attempts(&self, user: UserName, id: ApplicationId) -> Result<Vec<AttemptReport>>;
 
     /// The live ones, in all subclusters.
-    async fn containers(&self, user: UserName, attempt: AttemptId) -> Result<Vec<ContainerReport>>;
+    async fn containers(
+        &self,
+        user: UserName,
+        attempt: AttemptId,
+        coverage: Coverage,
+    ) -> Result<Gathered<Vec<ContainerReport>>>;
 
     /// All of them if `states` is empty.
-    async fn nodes(&self, user: UserName, states: BTreeSet<NodeState>) -> Result<Vec<NodeReport>>;
+    async fn nodes(
+        &self,
+        user: UserName,
+        states: BTreeSet<NodeState>,
+        coverage: Coverage,
+    ) -> Result<Gathered<Vec<NodeReport>>>;
 
     async fn subclusters(&self, user: UserName) -> Result<Federation>;
 
@@ -72,7 +86,7 @@ pub trait ClientService: Send + Sync + 'static {
     /// Gives the tree's new version.
     async fn change_labels(&self, user: UserName, change: LabelChange) -> Result<u64>;
 
-    async fn metrics(&self, user: UserName) -> Result<ClusterMetrics>;
+    async fn metrics(&self, user: UserName, coverage: Coverage) -> Result<Gathered<ClusterMetrics>>;
 
     /// Replaces the end of a live application's lifetime.
     async fn set_expiry(&self, user: UserName, id: ApplicationId, at: Timestamp) -> Result<()>;
@@ -135,7 +149,7 @@ impl ClientServiceClient {
         self.channel.held_reply(held, self.stub().report(self.credential.request((id, wait)))).await
     }
 
-    pub async fn list(&self, filter: ApplicationFilter) -> Result<Vec<ApplicationReport>> {
+    pub async fn list(&self, filter: ApplicationFilter) -> Result<Gathered<Vec<ApplicationReport>>> {
         let selection = Selection { filter, own: false };
         self.channel.reply(self.stub().list(self.credential.request(selection))).await
     }
@@ -148,15 +162,23 @@ impl ClientServiceClient {
         self.channel.reply(self.stub().attempts(self.credential.request(id))).await
     }
 
-    pub async fn containers(&self, attempt: AttemptId) -> Result<Vec<ContainerReport>> {
-        self.channel.reply(self.stub().containers(self.credential.request(attempt))).await
+    pub async fn containers(
+        &self,
+        attempt: AttemptId,
+        coverage: Coverage,
+    ) -> Result<Gathered<Vec<ContainerReport>>> {
+        self.channel.reply(self.stub().containers(self.credential.request((attempt, coverage)))).await
     }
 
-    pub async fn nodes(&self, states: BTreeSet<NodeState>) -> Result<Vec<NodeReport>> {
-        let request = self.credential.request(NodeFilter::States(states.clone()));
-        let mut nodes: Vec<NodeReport> = self.channel.reply(self.stub().nodes(request)).await?;
+    pub async fn nodes(
+        &self,
+        states: BTreeSet<NodeState>,
+        coverage: Coverage,
+    ) -> Result<Gathered<Vec<NodeReport>>> {
+        let request = self.credential.request((NodeFilter::States(states.clone()), coverage));
+        let mut nodes: Gathered<Vec<NodeReport>> = self.channel.reply(self.stub().nodes(request)).await?;
         // The request cannot tell silent nodes from running ones.
-        nodes.retain(|node| states.is_empty() || states.contains(&node.state));
+        nodes.found.retain(|node| states.is_empty() || states.contains(&node.state));
         Ok(nodes)
     }
 
@@ -186,8 +208,8 @@ impl ClientServiceClient {
         self.channel.reply(self.stub().change_labels(self.credential.request(change))).await
     }
 
-    pub async fn metrics(&self) -> Result<ClusterMetrics> {
-        self.channel.reply(self.stub().metrics(self.credential.request(()))).await
+    pub async fn metrics(&self, coverage: Coverage) -> Result<Gathered<ClusterMetrics>> {
+        self.channel.reply(self.stub().metrics(self.credential.request(coverage))).await
     }
 
     pub async fn set_expiry(&self, id: ApplicationId, at: Timestamp) -> Result<()> {

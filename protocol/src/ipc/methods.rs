@@ -17,11 +17,13 @@ use crate::grpc::serve::Reply;
 use crate::grpc::status;
 use crate::master_service::{self, MasterService};
 use crate::operator_service::{self, OperatorService};
+use crate::router_admin_service::{self, RouterAdminService};
 use crate::tokens::claimed_master;
 use crate::wire::v1::client_service_server::ClientService as _;
 use crate::wire::v1::container_service_server::ContainerService as _;
 use crate::wire::v1::master_service_server::MasterService as _;
 use crate::wire::v1::operator_service_server::OperatorService as _;
+use crate::wire::v1::router_admin_service_server::RouterAdminService as _;
 use crate::wire::{self, MASTER_TOKEN, NODE_TOKEN};
 
 /// Of every protocol here.
@@ -101,6 +103,7 @@ pub(super) struct Services {
     pub(super) master: Option<Arc<dyn MasterService>>,
     pub(super) containers: Option<Arc<dyn ContainerService>>,
     pub(super) operator: Option<Arc<dyn OperatorService>>,
+    pub(super) router_admin: Option<Arc<dyn RouterAdminService>>,
 }
 
 impl Services {
@@ -197,7 +200,7 @@ impl Services {
                     "addToClusterNodeLabels" => encode(edge.add_labels(call.request()?).await),
                     "removeFromClusterNodeLabels" => encode(edge.remove_labels(call.request()?).await),
                     "replaceLabelsOnNodes" => encode(edge.replace_labels(call.request()?).await),
-                    _ => Err(lacking(method)),
+                    _ => self.call_router_admin(method, call).await,
                 }
             }
             // To Hadoop each Router is a ResourceManager, and every one is active.
@@ -215,6 +218,21 @@ impl Services {
                     _ => Err(lacking(method)),
                 }
             }
+        }
+    }
+
+    /// The part of the administration protocol that `routeradmin` uses.
+    async fn call_router_admin(&self, method: &Method, call: Arguments) -> Result<Vec<u8>> {
+        let edge = || served(&self.router_admin, method, "a Router").map(router_admin_service::Edge);
+        match method.method_name.as_str() {
+            "getFederationSubClusters" => encode(edge()?.list_subclusters(call.request()?).await),
+            "deregisterSubCluster" => encode(edge()?.deregister(call.request()?).await),
+            "saveFederationQueuePolicy" => encode(edge()?.save_policy(call.request()?).await),
+            "batchSaveFederationQueuePolicies" => encode(edge()?.save_policies(call.request()?).await),
+            "listFederationQueuePolicies" => encode(edge()?.list_policies(call.request()?).await),
+            "deleteFederationPoliciesByQueues" => encode(edge()?.delete_policies(call.request()?).await),
+            "deleteFederationApplication" => Err(steelwool_model::router_admin::refusal_to_delete()),
+            _ => Err(lacking(method)),
         }
     }
 }

@@ -19,6 +19,7 @@ use crate::client_service::ClientService;
 use crate::container_service::ContainerService;
 use crate::master_service::MasterService;
 use crate::operator_service::OperatorService;
+use crate::router_admin_service::RouterAdminService;
 
 /// The daemon that a server is part of. It bears on which exception makes a client try again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +91,11 @@ impl Server {
 
     pub fn operator(mut self, handler: Arc<dyn OperatorService>) -> Self {
         self.services.operator = Some(handler);
+        self
+    }
+
+    pub fn router_admin(mut self, handler: Arc<dyn RouterAdminService>) -> Self {
+        self.services.router_admin = Some(handler);
         self
     }
 

@@ -239,8 +239,8 @@ fn filters_in_hadoops_idiom_mean_the_same_here() {
     assert_eq!(own(&["ada", "bob"]), (vec!["ada".into()], None));
     assert_eq!(own(&["bob"]).1, Some(0));
 
-    let rebooted = v1::NodesRequest { states: vec![v1::NodeState::Rebooted.into()] };
-    assert_eq!(NodeFilter::from_wire(rebooted), Ok(NodeFilter::Nothing));
+    let rebooted = v1::NodesRequest { states: vec![v1::NodeState::Rebooted.into()], prompt: None };
+    assert_eq!(Wire::from_wire(rebooted), Ok((NodeFilter::Nothing, Coverage::Live)));
 }
 
 #[test]

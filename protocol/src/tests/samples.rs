@@ -87,6 +87,7 @@ macro_rules! one_of {
     }};
 }
 
+mod federation;
 mod scheduling;
 
 impl<T: Sample> Sample for Vec<T> {
@@ -122,6 +123,12 @@ impl<T: Sample> Sample for Box<T> {
 impl<T: Sample> Sample for Arc<T> {
     fn sample(dice: &mut Dice) -> Self {
         Self::new(dice.any())
+    }
+}
+
+impl<T: Sample> Sample for Gathered<T> {
+    fn sample(dice: &mut Dice) -> Self {
+        drawn!(dice, Self: found missing)
     }
 }
 
@@ -224,7 +231,8 @@ samples! { d;
     NewApplication => drawn!(d, Self: id largest_nodes largest_container),
     WaitWhile => drawn!(d, Self: state timeout),
     ApplicationFilter => redrawn!(d, Self::default() => states users queues kinds tags limit final_statuses name
-        submitted finished),
+        submitted finished after),
+    Coverage => d.pick(&[Self::Live, Self::Prompt]),
     Selection => drawn!(d, Self: filter own),
     NodeFilter => one_of!(d;
         Self::Nothing,

@@ -1,8 +1,8 @@
 //! The client service's simple requests and replies.
 
 use steelwool_model::{
-    ApplicationId, ApplicationReport, AttemptId, AttemptReport, ContainerId, ContainerReport, Error,
-    NewApplication, NodeReport, QueuePath, Result, Signal, WaitWhile,
+    ApplicationId, ApplicationReport, AttemptId, AttemptReport, ContainerId, Error, NewApplication,
+    QueuePath, Result, Signal, WaitWhile,
 };
 
 use super::field::{abridged, required};
@@ -45,8 +45,6 @@ impl Wire<v1::WaitWhile> for WaitWhile {
     }
 }
 
-tuple!(v1::ListReply { reports: Vec<ApplicationReport> });
-
 impl Wire<v1::KillRequest> for (ApplicationId, String) {
     fn to_wire(self) -> v1::KillRequest {
         v1::KillRequest { application: Some(self.0.to_wire()), reason: Some(self.1) }
@@ -87,12 +85,6 @@ tuple!(v1::AttemptsRequest {
     application: ApplicationId
 });
 tuple!(v1::AttemptsReply { attempts: Vec<AttemptReport> });
-tuple!(v1::ContainersRequest {
-    #[required]
-    attempt: AttemptId
-});
-tuple!(v1::ContainersReply { containers: Vec<ContainerReport> });
-tuple!(v1::NodesReply { nodes: Vec<NodeReport> });
 
 tuple!(v1::AttemptRequest {
     #[required]

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use steelwool_model::{ApplicationFilter, ApplicationState, Error, NodeState, Result, Timestamp, UserName};
+use steelwool_model::{
+    ApplicationFilter, ApplicationId, ApplicationState, Coverage, Error, NodeState, Result, Timestamp,
+    UserName,
+};
 
 use super::field::{short, unknown, unsigned};
 use super::{Wire, v1};
@@ -48,6 +51,7 @@ impl Wire<v1::ListRequest> for Selection {
             scope: own.then_some(v1::Scope::Own.into()),
             name: filter.name,
             final_statuses: filter.final_statuses.into_iter().map(Wire::to_wire).collect(),
+            after: filter.after.to_wire(),
         }
     }
 
@@ -65,6 +69,7 @@ impl Wire<v1::ListRequest> for Selection {
             wire.final_statuses.into_iter().map(Wire::from_wire).collect::<Result<_>>()?;
         filter.submitted = read_range(wire.started_from, wire.started_until, "ListRequest.started_until")?;
         filter.finished = read_range(wire.finished_from, wire.finished_until, "ListRequest.finished_until")?;
+        filter.after = Wire::from_wire(wire.after)?;
         filter.limit = bound(wire.limit).map(|limit| unsigned(limit, "ListRequest.limit")).transpose()?;
         match states::<v1::ApplicationState, ApplicationState>(&wire.states, "ApplicationState")? {
             Some(states) => filter.states = states,
@@ -73,6 +78,13 @@ impl Wire<v1::ListRequest> for Selection {
         Ok(Self { filter, own })
     }
 }
+
+tuple!(v1::ListPosition {
+    #[required]
+    submitted_at: Timestamp,
+    #[required]
+    application: ApplicationId
+});
 
 /// Hadoop's clients write the largest number for "no bound".
 fn bound(value: Option<i64>) -> Option<i64> {
@@ -125,22 +137,23 @@ pub(crate) enum NodeFilter {
     Nothing,
 }
 
-impl Wire<v1::NodesRequest> for NodeFilter {
+impl Wire<v1::NodesRequest> for (NodeFilter, Coverage) {
     fn to_wire(self) -> v1::NodesRequest {
-        let states = match self {
-            Self::States(states) => states.into_iter().map(Wire::to_wire).collect(),
-            Self::Nothing => vec![v1::NodeState::New.into()],
+        let states = match self.0 {
+            NodeFilter::States(states) => states.into_iter().map(Wire::to_wire).collect(),
+            NodeFilter::Nothing => vec![v1::NodeState::New.into()],
         };
-        v1::NodesRequest { states }
+        v1::NodesRequest { states, prompt: self.1.to_wire() }
     }
 
     fn from_wire(wire: v1::NodesRequest) -> Result<Self> {
+        let coverage = Wire::from_wire(wire.prompt)?;
         let Some(mut states) = states::<v1::NodeState, _>(&wire.states, "NodeState")? else {
-            return Ok(Self::Nothing);
+            return Ok((NodeFilter::Nothing, coverage));
         };
         if states.contains(&NodeState::Running) {
             states.insert(NodeState::Silent);
         }
-        Ok(Self::States(states))
+        Ok((NodeFilter::States(states), coverage))
     }
 }

@@ -5,10 +5,6 @@ use steelwool_model::{ApplicationState, ClusterMetrics, NodeState, Result};
 use super::field::{required, saturate_32, unsigned};
 use super::{Wire, v1};
 
-tuple!(v1::MetricsReply {
-    #[required]
-    metrics: ClusterMetrics
-});
 tuple!(v1::ApplicationCount {
     #[required]
     state: ApplicationState,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use steelwool_model::{ApplicationFilter, ApplicationReport, ApplicationState};
+use steelwool_model::{ApplicationFilter, ApplicationReport, ApplicationState, Coverage};
 
 use crate::call::{Call, now};
 use crate::document::{Document, Value};
@@ -26,7 +26,7 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Document> {
 /// A queue that is gone is known only by its applications.
 async fn matching(call: &Call<'_>, filter: ApplicationFilter) -> Result<Vec<ApplicationReport>> {
     let queue = filter.queues.first().cloned();
-    let reports = call.service().list(call.user(), filter).await?;
+    let reports = call.accept(call.service().list(call.user(), filter).await?);
     if let Some(name) = queue.filter(|_| reports.is_empty())
         && !filter::has_queue(&call.service().queues(call.user()).await?, &name)
     {
@@ -56,13 +56,13 @@ pub(super) async fn statistics(call: &Call<'_>) -> Result<Document> {
     }
 
     let counts = if kind == "*" {
-        call.service().metrics(call.user()).await?.applications
+        call.accept(call.service().metrics(call.user(), Coverage::Live).await?).applications
     } else {
         let mut filter = ApplicationFilter::default();
         filter.kinds.insert(kind.clone());
         filter.states = states.iter().filter_map(|state| state.parse().ok()).collect();
         let mut counts = BTreeMap::<ApplicationState, u64>::new();
-        for report in call.service().list(call.user(), filter).await? {
+        for report in call.accept(call.service().list(call.user(), filter).await?) {
             *counts.entry(report.state).or_default() += 1;
         }
         counts

@@ -1,6 +1,6 @@
 //! Reading attempts and their containers.
 
-use steelwool_model::{ApplicationId, AttemptId, ContainerId};
+use steelwool_model::{ApplicationId, AttemptId, ContainerId, Coverage};
 
 use crate::call::{Call, now};
 use crate::document::{Document, Value};
@@ -25,7 +25,7 @@ pub(super) async fn one(call: &Call<'_>, id: &str, attempt: &str) -> Result<Docu
 pub(super) async fn containers(call: &Call<'_>, id: &str, attempt: &str) -> Result<Document> {
     let attempt = attempt_of(id, attempt)?;
     let owner = call.report(id).await?.user;
-    let containers = call.service().containers(call.user(), attempt).await?;
+    let containers = call.accept(call.service().containers(call.user(), attempt, Coverage::Live).await?);
     let now = now();
     let described = containers.iter().map(|it| attempt::container(it, &owner, now));
     Ok(Document::bare("containers", object! { "container": Value::list(described) }))
@@ -36,10 +36,11 @@ pub(super) async fn container(call: &Call<'_>, id: &str, attempt: &str, containe
     let attempt = attempt_of(id, attempt)?;
     let container: ContainerId = container.parse()?;
     let owner = call.report(id).await?.user;
-    let containers = call.service().containers(call.user(), attempt).await?;
-    let found = containers.iter().find(|it| it.id == container);
-    let found =
-        found.ok_or_else(|| Failure::not_found(format!("container with id: {container} not found")))?;
+    let containers = call.service().containers(call.user(), attempt, Coverage::Live).await?;
+    let Some(found) = containers.found.iter().find(|it| it.id == container) else {
+        containers.rule_out(container)?;
+        return Err(Failure::not_found(format!("container with id: {container} not found")));
+    };
     Ok(Document::bare("container", attempt::container(found, &owner, now())))
 }
 

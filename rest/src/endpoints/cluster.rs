@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use steelwool_model::{Error, NodeId};
+use steelwool_model::{Coverage, Error, Gathered, NodeId};
 
 use crate::call::Call;
 use crate::document::{Document, Value};
@@ -26,8 +26,8 @@ pub(super) fn user(call: &Call<'_>) -> Document {
 pub(super) async fn metrics(call: &Call<'_>) -> Result<Document> {
     let service = call.service();
     let (metrics, shares) =
-        tokio::join!(service.metrics(call.user()), call.api.shares.get(service, call.user()));
-    Ok(Document::wrapped("clusterMetrics", cluster::metrics(&metrics?, &shares.reserved)))
+        tokio::join!(service.metrics(call.user(), Coverage::Live), call.api.shares.get(service, call.user()));
+    Ok(Document::wrapped("clusterMetrics", cluster::metrics(&call.accept(metrics?), &shares.reserved)))
 }
 
 pub(super) async fn scheduler(call: &Call<'_>) -> Result<Document> {
@@ -37,29 +37,28 @@ pub(super) async fn scheduler(call: &Call<'_>) -> Result<Document> {
     if status.answered() == 0 && !status.subclusters.is_empty() {
         return Err(Error::unavailable("no subcluster has said what its queues hold; try again").into());
     }
+    let unheard = status.subclusters.iter().filter(|(_, answer)| answer.is_none());
+    let missing = unheard.map(|(name, _)| name.clone()).collect();
+    let status = call.accept(Gathered { found: status, missing });
     Ok(Document::wrapped("scheduler", object! { "schedulerInfo": scheduler::describe(&status, &federation) }))
 }
 
 pub(super) async fn nodes(call: &Call<'_>) -> Result<Document> {
     let states = filter::node_states(&call.query())?;
-    let nodes =
-        if states.is_empty() { Vec::new() } else { call.service().nodes(call.user(), states).await? };
+    let nodes = if states.is_empty() {
+        Vec::new()
+    } else {
+        call.accept(call.service().nodes(call.user(), states, Coverage::Live).await?)
+    };
     Ok(Document::wrapped("nodes", object! { "node": Value::list(nodes.iter().map(node::describe)) }))
 }
 
 pub(super) async fn node(call: &Call<'_>, id: &str) -> Result<Document> {
     let id: NodeId = id.parse().map_err(|error: Error| Failure::illegal_argument(error.message()))?;
-    let nodes = call.service().nodes(call.user(), BTreeSet::new()).await?;
-    if let Some(node) = nodes.iter().find(|node| node.info.id == id) {
+    let nodes = call.service().nodes(call.user(), BTreeSet::new(), Coverage::Live).await?;
+    if let Some(node) = nodes.found.iter().find(|node| node.info.id == id) {
         return Ok(Document::wrapped("node", node::describe(node)));
     }
-    let federation = call.service().subclusters(call.user()).await?;
-    Err(match federation.members.iter().find(|view| !view.live) {
-        Some(silent) => {
-            let name = &silent.member.name;
-            Error::unavailable(format!("node {id} may be in subcluster {name}, which is silent; try again"))
-                .into()
-        }
-        None => Failure::not_found(format!("nodeId, {id}, is not found")),
-    })
+    nodes.rule_out(format_args!("node {id}"))?;
+    Err(Failure::not_found(format!("nodeId, {id}, is not found")))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use steelwool_model::{Label, NodeInfo, NodeState, Resources};
+use steelwool_model::{Coverage, Label, NodeInfo, NodeState, Resources};
 
 use crate::call::Call;
 use crate::document::{Document, Value};
@@ -19,9 +19,11 @@ impl Labelling {
     pub(super) async fn fetch(call: &Call<'_>) -> Result<Self> {
         let service = call.service();
         let live = BTreeSet::from(NodeState::PRESENT);
-        let (tree, nodes) =
-            tokio::try_join!(service.queue_tree(call.user()), service.nodes(call.user(), live))?;
-        let nodes: Vec<_> = nodes.into_iter().map(|node| node.info).collect();
+        let (tree, nodes) = tokio::try_join!(
+            service.queue_tree(call.user()),
+            service.nodes(call.user(), live, Coverage::Live)
+        )?;
+        let nodes: Vec<_> = call.accept(nodes).into_iter().map(|node| node.info).collect();
         Ok(Self { exclusive: tree.labels.with_declared(&nodes), nodes })
     }
 

@@ -32,10 +32,11 @@ pub(crate) async fn serve(State(api): State<Arc<Api>>, request: Request) -> Resp
         Ok(caller) => caller,
         Err(error) => return Failure::from(error).write(format),
     };
-    let call = Call { api: &api, caller: &caller, head: &head };
+    let call = Call::new(&api, &caller, &head);
     let answer = dispatch(&call, body, format).await.unwrap_or_else(|failure| failure.write(format));
     let cookie = caller.cookie().map(|cookie| [(SET_COOKIE, cookie)]);
-    (cookie, [(VARY, "Accept"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], answer).into_response()
+    (cookie, call.missing_header(), [(VARY, "Accept"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], answer)
+        .into_response()
 }
 
 async fn dispatch(call: &Call<'_>, body: Body, format: Format) -> Result<Response> {

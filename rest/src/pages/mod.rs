@@ -12,7 +12,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use steelwool_model::{
     ApplicationFilter, ApplicationReport, ApplicationState, AttemptReport, ClusterMetrics, ContainerReport,
-    Timestamp, UserName,
+    Coverage, Gathered, Timestamp, UserName,
 };
 use steelwool_protocol::time_text::write_time;
 use steelwool_web_proxy::caller::Caller;
@@ -33,8 +33,13 @@ pub(crate) async fn cluster(State(api): State<Arc<Api>>, head: Parts) -> Respons
         let mut filter = ApplicationFilter::default();
         filter.limit = Some(RECENT_APPLICATIONS);
         let (figures, recent) = tokio::join!(
-            section("Figures", api.service.metrics(caller.user.clone()), figures),
-            section("Recent applications", api.service.list(caller.user.clone(), filter), applications),
+            section("Figures", api.service.metrics(caller.user.clone(), Coverage::Prompt), |it| with_gap(
+                it, figures
+            )),
+            section("Recent applications", api.service.list(caller.user.clone(), filter), |it| with_gap(
+                it,
+                applications
+            )),
         );
         Ok(Html::from_iter([figures, recent]))
     })
@@ -47,12 +52,14 @@ pub(crate) async fn application(
     head: Parts,
 ) -> Response {
     page(&id, &head, async |caller| {
-        let call = Call { api: &api, caller: &caller, head: &head };
+        let call = Call::new(&api, &caller, &head);
         let report = call.report(&id).await?;
         let live = async {
             match report.attempt.filter(|_| !report.state.has_ended()) {
-                Some(number) => api.service.containers(call.user(), report.id.attempt(number)).await,
-                None => Ok(Vec::new()),
+                Some(number) => {
+                    api.service.containers(call.user(), report.id.attempt(number), Coverage::Prompt).await
+                }
+                None => Ok(Gathered::default()),
             }
         };
         let (attempts, containers) = tokio::join!(
@@ -60,7 +67,7 @@ pub(crate) async fn application(
                 all,
                 &report.user
             )),
-            section("Running containers", live, |all| containers(all, &report.user)),
+            section("Running containers", live, |it| with_gap(it, |all| containers(all, &report.user))),
         );
         let back = Html::link("/cluster", "All applications").within("p");
         Ok(Html::from_iter([back, facts(&report), attempts, containers]))
@@ -94,6 +101,11 @@ async fn section<T>(
         Err(_) => Html::text("Not available: no answer in time").within("p"),
     };
     Html::from_iter([Html::text(heading).within("h2"), content])
+}
+
+fn with_gap<T>(gathered: Gathered<T>, show: impl FnOnce(T) -> Html) -> Html {
+    let gap = gathered.gap().map(|gap| Html::text(format!("Incomplete: {gap}")).within("p"));
+    gap.into_iter().chain([show(gathered.found)]).collect()
 }
 
 fn figures(metrics: ClusterMetrics) -> Html {

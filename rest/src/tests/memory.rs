@@ -50,6 +50,11 @@ impl Memory {
         facts.outage.clone().map_or(Ok(facts), Err)
     }
 
+    fn gathered<T>(&self, found: T) -> Result<Gathered<T>> {
+        let silent = self.facts()?.subcluster_is_silent.then(|| "east".parse().unwrap());
+        Ok(Gathered { found, missing: silent.into_iter().collect() })
+    }
+
     fn with<T>(&self, id: ApplicationId, act: impl FnOnce(&mut ApplicationReport) -> T) -> Result<T> {
         let found = self.facts()?.reports.iter_mut().find(|report| report.id == id).map(act);
         found.ok_or_else(|| Error::new(ErrorKind::ApplicationNotFound, "no such application"))
@@ -82,9 +87,11 @@ impl ClientService for Memory {
         self.with(id, |report| report.clone())
     }
 
-    async fn list(&self, _: UserName, filter: ApplicationFilter) -> Result<Vec<ApplicationReport>> {
+    async fn list(&self, _: UserName, filter: ApplicationFilter) -> Result<Gathered<Vec<ApplicationReport>>> {
         let all = self.facts()?.reports.clone().into_iter().rev();
-        Ok(all.filter(|report| filter.matches(report)).take(filter.limit.unwrap_or(usize::MAX)).collect())
+        self.gathered(
+            all.filter(|report| filter.matches(report)).take(filter.limit.unwrap_or(usize::MAX)).collect(),
+        )
     }
 
     async fn kill(&self, user: UserName, id: ApplicationId, reason: String) -> Result<()> {
@@ -111,7 +118,12 @@ impl ClientService for Memory {
         })
     }
 
-    async fn containers(&self, _: UserName, attempt: AttemptId) -> Result<Vec<ContainerReport>> {
+    async fn containers(
+        &self,
+        _: UserName,
+        attempt: AttemptId,
+        _: Coverage,
+    ) -> Result<Gathered<Vec<ContainerReport>>> {
         self.with(attempt.application, |report| {
             let container = |master: MasterContainer| ContainerReport {
                 id: master.id,
@@ -124,9 +136,15 @@ impl ClientService for Memory {
             };
             report.master.clone().map(container).into_iter().collect()
         })
+        .and_then(|found| self.gathered(found))
     }
 
-    async fn nodes(&self, _: UserName, states: BTreeSet<NodeState>) -> Result<Vec<NodeReport>> {
+    async fn nodes(
+        &self,
+        _: UserName,
+        states: BTreeSet<NodeState>,
+        _: Coverage,
+    ) -> Result<Gathered<Vec<NodeReport>>> {
         drop(self.facts()?);
         let node = |(state, number): (&NodeState, u32)| NodeReport {
             info: NodeInfo {
@@ -156,7 +174,7 @@ impl ClientService for Memory {
         };
         let all = [NodeState::Running, NodeState::Silent, NodeState::Lost, NodeState::Unhealthy];
         let all = all.iter().zip(1..).map(node);
-        Ok(all.filter(|node| states.is_empty() || states.contains(&node.state)).collect())
+        self.gathered(all.filter(|node| states.is_empty() || states.contains(&node.state)).collect())
     }
 
     async fn subclusters(&self, _: UserName) -> Result<Federation> {
@@ -213,7 +231,7 @@ impl ClientService for Memory {
         panic!("REST has no endpoint for forecasts")
     }
 
-    async fn metrics(&self, _: UserName) -> Result<ClusterMetrics> {
+    async fn metrics(&self, _: UserName, _: Coverage) -> Result<Gathered<ClusterMetrics>> {
         let mut metrics = ClusterMetrics {
             nodes: BTreeMap::from_iter(NodeState::ALL.iter().map(|state| (*state, 1))),
             capacity: NODE_SIZE.times(2),
@@ -223,7 +241,7 @@ impl ClientService for Memory {
             *metrics.applications.entry(report.state).or_default() += 1;
             metrics.usage += &report.usage;
         }
-        Ok(metrics)
+        self.gathered(metrics)
     }
 
     async fn set_expiry(&self, _: UserName, id: ApplicationId, at: Timestamp) -> Result<()> {

@@ -6,11 +6,12 @@ mod files;
 mod labels;
 mod nodes;
 mod queues;
+mod router_admin;
 
 use std::time::{Duration, Instant};
 
 use steelwool_model::queues::QueueTree;
-use steelwool_model::{Error, ErrorKind, Operation, Refresh, Result, SubclusterName, UserName};
+use steelwool_model::{Coverage, Error, ErrorKind, Operation, Refresh, Result, SubclusterName, UserName};
 
 pub use self::files::AdminConfig;
 use crate::router::Router;
@@ -68,7 +69,7 @@ impl Router {
                 self.change_tree(|tree| labels::remove(&mut tree.labels, &removed)).await
             }
             Operation::ReplaceLabels { nodes, only_known } => {
-                let known = self.nodes_in(only).await;
+                let known = self.nodes_in(only, Coverage::Prompt).await?.found;
                 // A label is stored under a name, which an unknown node of any subcluster might take.
                 let only_known = only_known || only.is_some();
                 self.change_tree(|tree| labels::replace(&mut tree.labels, &nodes, &known, only_known)).await

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use steelwool_hadoop_config::read_node_sizes;
 use steelwool_model::{
-    Decommission, Error, Grace, HostLists, NodeId, NodeReport, NodeRules, NodeSize, NodeState, Result,
-    SubclusterNumber, abridge,
+    Coverage, Decommission, Error, Gathered, Grace, HostLists, NodeId, NodeReport, NodeRules, NodeSize,
+    NodeState, Result, abridge,
 };
 
 use super::{Notes, Only, files};
@@ -14,39 +14,13 @@ use crate::router::Router;
 const MAX_NAMES_IN_NOTE: usize = 400;
 
 impl Router {
-    fn subclusters_in(&self, only: Only<'_>) -> Vec<SubclusterNumber> {
-        let federation = self.federation();
-        let members = federation.members.iter().map(|view| &view.member);
-        members.filter(|it| only.is_none_or(|only| *only == it.name)).map(|it| it.number).collect()
-    }
-
-    /// A silent subcluster's are left out.
-    pub(super) async fn nodes_in(&self, only: Only<'_>) -> Vec<NodeReport> {
-        let answers =
-            self.ask_each(self.subclusters_in(only), |leader| async move { leader.nodes().await }).await;
-        answers.into_values().flatten().collect()
-    }
-
-    /// For a call that would take a missing answer for a "no", and so waits through an election.
-    async fn all_nodes_in(&self, only: Only<'_>) -> Result<Vec<NodeReport>> {
-        let mut nodes = self.nodes(&BTreeSet::new()).await?;
-        nodes.retain(|node| only.is_none_or(|only| *only == node.subcluster));
-        Ok(nodes)
-    }
-
-    /// The nodes, and whether every subcluster has answered.
-    async fn census(&self, only: Only<'_>) -> Result<(Vec<NodeReport>, bool)> {
-        let wanted = self.subclusters_in(only);
-        let count = wanted.len();
-        let answers = self.ask_all(wanted, |leader| async move { leader.nodes().await }).await?;
-        let is_whole = answers.len() == count;
-        Ok((answers.into_values().flatten().collect(), is_whole))
-    }
-
     /// An include list that fits none of the nodes is refused, so their absence must not pass for that there are none.
     async fn nodes_to_check(&self, only: Only<'_>, lists: &HostLists) -> Result<Vec<NodeReport>> {
-        let (nodes, is_whole) = self.census(only).await?;
-        if !is_whole && !lists.include.is_empty() && !nodes.iter().any(|node| lists.includes(&node.info)) {
+        let Gathered { found: nodes, missing } = self.nodes_in(only, Coverage::Live).await?;
+        if !missing.is_empty()
+            && !lists.include.is_empty()
+            && !nodes.iter().any(|node| lists.includes(&node.info))
+        {
             return Err(Error::invalid(
                 "the include file names no node of a subcluster that answers, so nothing was changed; try again once \
                  the others answer",
@@ -58,14 +32,12 @@ impl Router {
     pub(crate) async fn leaving(&self, only: Only<'_>) -> Result<Vec<NodeId>> {
         self.check_subcluster(only)?;
         let tree = self.latest_view().await.queues;
-        let (nodes, is_whole) = self.census(only).await?;
-        if !is_whole {
-            return Err(Error::unavailable(
-                "a subcluster does not answer, so its nodes may still be working",
-            ));
+        let nodes = self.nodes_in(only, Coverage::Live).await?;
+        if let Some(gap) = nodes.gap() {
+            return Err(Error::unavailable(format!("{gap}, where nodes may still be working; try again")));
         }
         let leaving =
-            nodes.into_iter().filter(|node| !node.state.has_left() && is_dismissed(&tree.nodes, node));
+            nodes.found.into_iter().filter(|node| !node.state.has_left() && is_dismissed(&tree.nodes, node));
         Ok(leaving.map(|node| node.info.id).collect())
     }
 
@@ -94,7 +66,7 @@ impl Router {
         };
         let nodes = match &read {
             Some(lists) => self.nodes_to_check(only, lists).await?,
-            None => self.nodes_in(only).await,
+            None => self.nodes_in(only, Coverage::Prompt).await?.found,
         };
         let warnings = read.as_ref().map(|lists| check_lists(lists, &nodes)).transpose()?.unwrap_or_default();
         self.change_tree(|tree| {
@@ -114,7 +86,7 @@ impl Router {
     }
 
     pub(super) async fn drain(&self, only: Only<'_>, name: &str, grace: Option<Grace>) -> Result<Notes> {
-        let nodes = self.all_nodes_in(only).await?;
+        let nodes = self.nodes_in(only, Coverage::Live).await?.found;
         let node = find(&nodes, name)?;
         let number = self.find_subcluster(&node.subcluster).ok_or_else(|| unknown(name))?.number;
         let id = &node.info.id;
@@ -135,7 +107,7 @@ impl Router {
         only: Only<'_>,
         sizes: &BTreeMap<String, Option<NodeSize>>,
     ) -> Result<Notes> {
-        let nodes = self.all_nodes_in(only).await?;
+        let nodes = self.nodes_in(only, Coverage::Live).await?.found;
         self.change_tree(|tree| {
             let stored = &mut tree.nodes.sizes;
             for (name, size) in sizes {
@@ -156,7 +128,7 @@ impl Router {
     pub(super) async fn refresh_node_sizes(&self) -> Result<Notes> {
         let file = self.admin.resources_file.clone().ok_or_else(|| files::not_named("resources-file"))?;
         let sizes = files::read(file, read_node_sizes).await?;
-        let nodes = self.nodes_in(None).await;
+        let nodes = self.nodes_in(None, Coverage::Prompt).await?.found;
         let warning = listing("warning: no node is now called", unmatched(sizes.keys(), &nodes));
         let listed = nodes.iter().map(|node| node.info.names());
         let listed: BTreeSet<_> =

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use steelwool_model::ApplicationState::{Accepted, Failed, Finished, Killed, Running, Submitted};
-use steelwool_model::{ApplicationFilter, ApplicationId, ApplicationState, ErrorKind, NodeState, WaitWhile};
+use steelwool_model::{
+    ApplicationFilter, ApplicationId, ApplicationState, Coverage, ErrorKind, NodeState, WaitWhile,
+};
 use steelwool_router::Config;
 
 use crate::harness::{Router, Sqlite, in_time, spec, until};
@@ -14,7 +16,7 @@ use crate::subcluster::Subcluster;
 async fn list(router: &Router, states: &[ApplicationState]) -> Vec<(ApplicationId, ApplicationState)> {
     let mut filter = ApplicationFilter::default();
     filter.states = states.iter().copied().collect();
-    router.client.list(filter).await.unwrap().iter().map(|report| (report.id, report.state)).collect()
+    router.client.list(filter).await.unwrap().found.iter().map(|report| (report.id, report.state)).collect()
 }
 
 #[tokio::test]
@@ -33,11 +35,14 @@ async fn an_application_is_seen_from_submission_to_history_with_all_its_usage() 
     let _nodes = [Node::granted(&home, id, 1), Node::granted(&guest, id, 1), Node::granted(&guest, id, 2)];
     home.add_secondary(id, &guest);
     home.advance(id, Running);
-    assert_eq!(router.client.containers(id.attempt(1)).await.unwrap().len(), 3);
-    assert_eq!(router.client.containers(id.attempt(2)).await.unwrap_err().kind(), ErrorKind::AttemptNotFound);
+    assert_eq!(router.client.containers(id.attempt(1), Coverage::Live).await.unwrap().found.len(), 3);
+    assert_eq!(
+        router.client.containers(id.attempt(2), Coverage::Live).await.unwrap_err().kind(),
+        ErrorKind::AttemptNotFound
+    );
     let totals = async || {
         let report = router.client.report(id, None).await.unwrap();
-        let listed = router.client.list(ApplicationFilter::default()).await.unwrap();
+        let listed = router.client.list(ApplicationFilter::default()).await.unwrap().found;
         assert_eq!(listed, std::slice::from_ref(&report));
         (report.state, report.usage.vcore_seconds)
     };
@@ -46,7 +51,7 @@ async fn an_application_is_seen_from_submission_to_history_with_all_its_usage() 
     assert_eq!(totals().await, (Finished, 30));
     guest.finish(id).await;
     assert_eq!(totals().await, (Finished, 30));
-    assert_eq!(router.client.containers(id.attempt(1)).await.unwrap(), []);
+    assert_eq!(router.client.containers(id.attempt(1), Coverage::Live).await.unwrap().found, []);
 
     let metrics = router.page("/metrics").await;
     assert!(metrics.contains("steelwool_router_submissions_total{result=\"accepted\"} 1"), "{metrics}");
@@ -144,7 +149,7 @@ async fn another_router_finishes_what_a_dead_one_left_half_done() {
     let doomed = store.router().await;
     let id = doomed.new_id().await;
     let stored = async || {
-        let listed = survivor.client.list(ApplicationFilter::default()).await.unwrap();
+        let listed = survivor.client.list(ApplicationFilter::default()).await.unwrap().found;
         listed.iter().any(|report| (report.id, report.state) == (id, Submitted))
     };
     tokio::select! {
@@ -188,7 +193,7 @@ async fn a_dead_subcluster_leaves_routing_and_its_applications_stay_in_view() {
         (Subcluster::join(&router, "sc1", 60).await, Subcluster::join(&router, "sc2", 8).await);
     let id = router.submit().await;
     doomed.advance(id, Running);
-    assert_eq!(router.client.nodes(BTreeSet::new()).await.unwrap().len(), 2);
+    assert_eq!(router.client.nodes(BTreeSet::new(), Coverage::Live).await.unwrap().found.len(), 2);
     doomed.set(|state| (state.electing, state.silent) = (true, true));
 
     let report = in_time(router.client.report(id, None)).await.unwrap();
@@ -196,8 +201,11 @@ async fn a_dead_subcluster_leaves_routing_and_its_applications_stay_in_view() {
     assert_eq!(router.live().await, [false, true]);
     assert_eq!(list(&router, &[Running]).await, [(id, Accepted)]);
     assert!(in_time(router.client.attempts(id)).await.unwrap_err().is_retriable());
-    assert_eq!(router.client.nodes([NodeState::Running].into()).await.unwrap()[0].info.name, "sc2-nm1");
-    assert_eq!(router.client.nodes([NodeState::Lost].into()).await.unwrap(), []);
+    assert_eq!(
+        router.client.nodes([NodeState::Running].into(), Coverage::Live).await.unwrap().found[0].info.name,
+        "sc2-nm1"
+    );
+    assert_eq!(router.client.nodes([NodeState::Lost].into(), Coverage::Live).await.unwrap().found, []);
     router.submit().await;
     assert_eq!(survivor.state().runs, 1);
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use steelwool_model::ApplicationState::{Accepted, Finished, Running};
-use steelwool_model::NodeState;
+use steelwool_model::{Coverage, NodeState};
 use steelwool_router::Config;
 
 use crate::harness::{Router, Sqlite, until};
@@ -22,7 +22,7 @@ async fn metrics_cover_all_subclusters_and_the_history() {
     home.advance(running, Running);
     home.finish(finished).await;
 
-    let metrics = router.client.metrics().await.unwrap();
+    let metrics = router.client.metrics(Coverage::Live).await.unwrap().found;
     let counts: Vec<_> = metrics.applications.into_iter().filter(|(_, count)| *count > 0).collect();
     assert_eq!(counts, [(Accepted, 1), (Running, 1), (Finished, 1)]);
     assert_eq!((metrics.nodes[&NodeState::Running], metrics.capacity.vcores), (2, 128));
@@ -46,10 +46,10 @@ async fn an_election_holds_a_call_or_fails_it_and_never_shortens_the_answer() {
     let outlast = async {
         let client = &hasty.client;
         let (nodes, containers, queues, metrics) = tokio::join!(
-            client.nodes(BTreeSet::new()),
-            client.containers(id.attempt(1)),
+            client.nodes(BTreeSet::new(), Coverage::Live),
+            client.containers(id.attempt(1), Coverage::Live),
             client.queues(),
-            client.metrics()
+            client.metrics(Coverage::Live)
         );
         for error in [nodes.unwrap_err(), containers.unwrap_err(), queues.unwrap_err(), metrics.unwrap_err()]
         {
@@ -57,7 +57,10 @@ async fn an_election_holds_a_call_or_fails_it_and_never_shortens_the_answer() {
         }
         guest.set(|state| state.electing = false);
     };
-    let (nodes, containers, ()) =
-        tokio::join!(router.client.nodes(BTreeSet::new()), router.client.containers(id.attempt(1)), outlast);
-    assert_eq!((nodes.unwrap().len(), containers.unwrap().len()), (2, 2));
+    let (nodes, containers, ()) = tokio::join!(
+        router.client.nodes(BTreeSet::new(), Coverage::Live),
+        router.client.containers(id.attempt(1), Coverage::Live),
+        outlast
+    );
+    assert_eq!((nodes.unwrap().found.len(), containers.unwrap().found.len()), (2, 2));
 }

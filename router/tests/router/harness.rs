@@ -131,11 +131,16 @@ impl Router {
 
     /// The body of one of its pages.
     pub(crate) async fn page(&self, path: &str) -> String {
+        self.response(path).await.split_once("\r\n\r\n").unwrap().1.to_owned()
+    }
+
+    /// With its status line and headers.
+    pub(crate) async fn response(&self, path: &str) -> String {
         use tokio::io::{AsyncReadExt, AsyncWriteExt};
         let mut socket = tokio::net::TcpStream::connect(&self.server.address).await.unwrap();
         socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
         let mut response = String::new();
         socket.read_to_string(&mut response).await.unwrap();
-        response.split_once("\r\n\r\n").unwrap().1.to_owned()
+        response
     }
 }

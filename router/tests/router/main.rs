@@ -8,6 +8,7 @@ mod applications;
 mod figures;
 mod harness;
 mod interventions;
+mod lists;
 mod logs;
 mod masters;
 mod measurements;

@@ -101,7 +101,7 @@ async fn only_the_owners_single_report_of_a_live_unmanaged_application_has_the_t
     let bob =
         ClientServiceClient::new(transport::channel(&router.server.address).unwrap(), "bob".parse().unwrap());
     assert_eq!(bob.report(id, None).await.unwrap().master_token, None);
-    assert_eq!(router.client.list(ApplicationFilter::default()).await.unwrap()[0].master_token, None);
+    assert_eq!(router.client.list(ApplicationFilter::default()).await.unwrap().found[0].master_token, None);
     assert_eq!(router.client.report(router.submit().await, None).await.unwrap().master_token, None);
     home.finish(id).await;
     assert_eq!(router.client.report(id, None).await.unwrap().master_token, None);

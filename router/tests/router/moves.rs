@@ -10,7 +10,7 @@ use crate::subcluster::Subcluster;
 async fn listed_in(router: &Router, queue: &str) -> Vec<ApplicationId> {
     let mut filter = ApplicationFilter::default();
     filter.queues.insert(queue.to_owned());
-    router.client.list(filter).await.unwrap().iter().map(|report| report.id).collect()
+    router.client.list(filter).await.unwrap().found.iter().map(|report| report.id).collect()
 }
 
 #[tokio::test]

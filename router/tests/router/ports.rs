@@ -59,7 +59,7 @@ async fn every_port_speaks_hadoop_ipc_and_reports_lead_to_the_main_one() {
     assert!(router.page("/metrics").await.contains(counted));
     let urls = [
         router.client.report(id, None).await.unwrap().proxy_url,
-        router.client.list(ApplicationFilter::default()).await.unwrap().remove(0).proxy_url,
+        router.client.list(ApplicationFilter::default()).await.unwrap().found.remove(0).proxy_url,
         router.client.attempts(id).await.unwrap().remove(0).proxy_url,
     ];
     assert_eq!(urls.each_ref().map(Option::as_ref), [Some(&url); 3]);

@@ -56,11 +56,11 @@ async fn a_router_waits_for_its_store_and_serves_what_runs_through_an_outage() {
 
     postgres.stop().unwrap();
     assert_eq!(router.client.report(id, None).await.unwrap().state, Running);
-    assert_eq!(router.client.list(ApplicationFilter::default()).await.unwrap()[0].id, id);
+    assert_eq!(router.client.list(ApplicationFilter::default()).await.unwrap().found[0].id, id);
     assert_eq!(router.client.queues().await.unwrap().children.len(), 1);
     assert_eq!(router.client.queue_tree().await.unwrap().version, 0);
     assert!(router.client.apply_queues(flat(&["etl"]), 0).await.unwrap_err().is_retriable());
-    assert!(router.client.metrics().await.unwrap_err().is_retriable());
+    assert!(router.client.metrics(steelwool_model::Coverage::Live).await.unwrap_err().is_retriable());
     let unknown = router.new_id().await;
     assert!(router.client.report(unknown, None).await.unwrap_err().is_retriable());
     router.client.kill(id, String::new()).await.unwrap();

@@ -68,7 +68,7 @@ async fn a_forecast_names_the_home_that_a_submission_gets_and_changes_nothing() 
         assert_eq!(forecast.waits, [wait("sc2", 2), wait("sc1", 2)]);
     }
     assert_eq!([&small, &large].map(|one| one.state().forecast_queries[0].is_home), [false, true]);
-    assert_eq!(router.client.list(ApplicationFilter::default()).await.unwrap(), []);
+    assert_eq!(router.client.list(ApplicationFilter::default()).await.unwrap().found, []);
     router.submit().await;
     assert_eq!(large.state().runs, 1);
 }

@@ -200,11 +200,11 @@ macro_rules! only_reports {
 only_reports! {
     new_application() -> NewApplication;
     submit(ApplicationId, ApplicationSpec) -> ();
-    list(ApplicationFilter) -> Vec<ApplicationReport>;
+    list(ApplicationFilter) -> Gathered<Vec<ApplicationReport>>;
     kill(ApplicationId, String) -> ();
     attempts(ApplicationId) -> Vec<AttemptReport>;
-    containers(AttemptId) -> Vec<ContainerReport>;
-    nodes(BTreeSet<NodeState>) -> Vec<NodeReport>;
+    containers(AttemptId, Coverage) -> Gathered<Vec<ContainerReport>>;
+    nodes(BTreeSet<NodeState>, Coverage) -> Gathered<Vec<NodeReport>>;
     subclusters() -> Federation;
     queues() -> QueueReport;
     queue_tree() -> Arc<QueueTree>;
@@ -214,7 +214,7 @@ only_reports! {
     move_application(ApplicationId, String) -> QueuePath;
     set_priority(ApplicationId, i32) -> i32;
     forecast(ApplicationSpec, Option<Tasks>) -> Forecast;
-    metrics() -> ClusterMetrics;
+    metrics(Coverage) -> Gathered<ClusterMetrics>;
     set_expiry(ApplicationId, Timestamp) -> ();
     fail_attempt(AttemptId) -> ();
     signal(ContainerId, Signal) -> ();

@@ -70,36 +70,42 @@ async fn a_kept_container_is_found_under_the_latest_attempt_and_links_to_its_own
     let kept = ContainerReport { id, node_web_address: "host7:8042".into(), ..dice.any() };
     let owner = "bob".parse().unwrap();
     let application = ApplicationReport { id: id.application(), user: owner, attempt: Some(2), ..dice.any() };
-    let mut ask = async |answers: &[(u32, Vec<ContainerReport>)]| {
+    let mut ask = async |answers: &[(u32, Gathered<Vec<ContainerReport>>)]| {
         let handler = async {
             mock.answer::<(UserName, ApplicationId, Option<WaitWhile>), _>("report", Ok(application.clone()))
                 .await;
             for (number, held) in answers {
-                let (_, asked): (UserName, AttemptId) = mock.answer("containers", Ok(held.clone())).await;
+                let (_, asked, _): (UserName, AttemptId, Coverage) =
+                    mock.answer("containers", Ok(held.clone())).await;
                 assert_eq!(asked.number, *number);
             }
         };
         served(stub.container(request(id)), handler).await
     };
-    let found = ask(&[(2, vec![dice.any(), kept])]).await.unwrap().container.unwrap();
+    let found = ask(&[(2, Gathered::whole(vec![dice.any(), kept]))]).await.unwrap().container.unwrap();
     assert_eq!(found.log_url(), format!("http://host7:8042/node/containerlogs/{id}/bob"));
     assert_eq!(found.node_url(), "http://host7:8042");
-    assert_refused(ask(&[(2, vec![]), (1, vec![])]).await, ErrorKind::ContainerNotFound, &id.to_string());
+    let (none, gap) =
+        (Gathered::default, Gathered { found: vec![], missing: ["west".parse().unwrap()].into() });
+    assert_refused(ask(&[(2, none()), (1, none())]).await, ErrorKind::ContainerNotFound, &id.to_string());
+    assert_refused(ask(&[(2, gap), (1, none())]).await, ErrorKind::Unavailable, "subcluster west");
 }
 
 #[tokio::test]
 async fn an_attempts_containers_survive_the_call() {
     let (mut mock, server, _) = start();
     let mut dice = Dice::new();
-    let (attempt, containers) = (dice.any(), vec![dice.any::<ContainerReport>()]);
+    let (attempt, containers) =
+        (dice.any(), Gathered { found: vec![dice.any::<ContainerReport>()], missing: [dice.any()].into() });
     let handler = async {
         let report: ApplicationReport = dice.any();
         mock.answer::<(UserName, ApplicationId, Option<WaitWhile>), _>("report", Ok(report)).await;
-        mock.answer::<(UserName, AttemptId), _>("containers", Ok(containers.clone())).await
+        mock.answer::<(UserName, AttemptId, Coverage), _>("containers", Ok(containers.clone())).await
     };
     let client = ClientServiceClient::new(server.channel(), user());
-    let (asked, answer) = soon(async { tokio::join!(handler, client.containers(attempt)) }).await;
-    assert_eq!((asked, answer), ((user(), attempt), Ok(containers)));
+    let (asked, answer) =
+        soon(async { tokio::join!(handler, client.containers(attempt, Coverage::Prompt)) }).await;
+    assert_eq!((asked, answer), ((user(), attempt, Coverage::Prompt), Ok(containers)));
 }
 
 #[tokio::test]
@@ -109,10 +115,13 @@ async fn a_filter_for_running_nodes_takes_in_silent_ones_except_in_rust() {
     let nodes = Vec::from(states.map(|state| NodeReport { state, ..Dice::new().any() }));
     let client = ClientServiceClient::new(server.channel(), user());
     for node in &nodes {
-        let handler = mock.answer::<(UserName, BTreeSet<NodeState>), _>("nodes", Ok(nodes.clone()));
-        let ((_, asked), answer) =
-            soon(async { tokio::join!(handler, client.nodes([node.state].into())) }).await;
-        assert_eq!((asked, answer), (states.into(), Ok(vec![node.clone()])));
+        let handler = mock.answer::<(UserName, BTreeSet<NodeState>, Coverage), _>(
+            "nodes",
+            Ok(Gathered::whole(nodes.clone())),
+        );
+        let ((_, asked, _), answer) =
+            soon(async { tokio::join!(handler, client.nodes([node.state].into(), Coverage::Live)) }).await;
+        assert_eq!((asked, answer), (states.into(), Ok(Gathered::whole(vec![node.clone()]))));
     }
 }
 
@@ -164,7 +173,7 @@ async fn a_queues_applications_are_the_live_ones_beneath_it() {
     let handler = async {
         mock.answer::<UserName, _>("queues", Ok(tree())).await;
         let live = Vec::from(["root.web.etl", "root.etl.nightly"].map(application));
-        let (_, filter): (UserName, ApplicationFilter) = mock.answer("list", Ok(live)).await;
+        let (_, filter): (UserName, ApplicationFilter) = mock.answer("list", Ok(Gathered::whole(live))).await;
         use ApplicationState::*;
         assert_eq!(filter.states, [Submitted, Accepted, Running].into());
     };
@@ -230,7 +239,8 @@ async fn labelled_nodes_are_listed_by_node_and_by_label() {
             node
         };
         let nodes = Vec::from([("a:1", "ssd"), ("b:1", ""), ("c:1", "gpu"), ("d:1", "ssd")].map(node));
-        let (_, states): (UserName, BTreeSet<NodeState>) = mock.answer("nodes", Ok(nodes)).await;
+        let (_, states, _): (UserName, BTreeSet<NodeState>, Coverage) =
+            mock.answer("nodes", Ok(Gathered::whole(nodes))).await;
         assert!(!states.is_empty() && !states.contains(&NodeState::Lost));
     }
     let (mut mock, _server, mut stub) = start();

@@ -6,14 +6,18 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::StreamExt;
+use steelwool_model::accounts::{Books, Day, UsageQuery, UsageReport};
 use steelwool_model::leg::{JournalReply, JournalRequest, LegReply, LegRequest};
 use steelwool_model::membership::{Federation, MembershipReply, MembershipRequest};
 use steelwool_model::node_stream::{NodeReply, NodeRequest};
 use steelwool_model::presence::{
     Admission, AdmissionAnswer, Fate, ForecastAnswer, ForecastQuery, Intervention, Listing, Presence,
-    PresenceQuery,
+    PresenceQuery, Withdrawal,
 };
 use steelwool_model::queues::{LabelChange, QueueConfig, QueueStatus, QueueTree, SubclusterQueues};
+use steelwool_model::router_admin::{Deregistration, HadoopPolicy, PolicyPage, PolicyQuery, SubclusterRow};
+use steelwool_model::routing::{Policies, PolicyChange, SubclusterChange, SubclusterReport, Whereabouts};
+use steelwool_model::shares::SharesReport;
 use steelwool_model::*;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_stream::wrappers::WatchStream;
@@ -22,10 +26,13 @@ use super::soon;
 use crate::admin_service::AdminService;
 use crate::client_service::ClientService;
 use crate::container_service::{Answers, ContainerService};
+use crate::coordination_service::CoordinationService;
+use crate::federation_service::FederationService;
 use crate::master_service::MasterService;
 use crate::membership_service::MembershipService;
 use crate::node_log_service::NodeLogService;
 use crate::operator_service::OperatorService;
+use crate::router_admin_service::RouterAdminService;
 use crate::subcluster_service::{Leadership, SubclusterService};
 use crate::*;
 
@@ -56,6 +63,9 @@ impl Mock {
             .add_service(membership_service::server(handler.clone()))
             .add_service(admin_service::server(handler.clone()))
             .add_service(operator_service::server(handler.clone()))
+            .add_service(federation_service::server(handler.clone()))
+            .add_service(router_admin_service::server(handler.clone()))
+            .add_service(coordination_service::server(handler.clone()))
             .add_service(subcluster_service::server(handler.clone()));
         Self { handler, routes, calls, leadership }
     }
@@ -113,11 +123,11 @@ handlers!(ClientService {
     new_application(user: UserName) -> NewApplication;
     submit(user: UserName, id: ApplicationId, spec: ApplicationSpec) -> ();
     report(user: UserName, id: ApplicationId, wait: Option<WaitWhile>) -> ApplicationReport;
-    list(user: UserName, filter: ApplicationFilter) -> Vec<ApplicationReport>;
+    list(user: UserName, filter: ApplicationFilter) -> Gathered<Vec<ApplicationReport>>;
     kill(user: UserName, id: ApplicationId, reason: String) -> ();
     attempts(user: UserName, id: ApplicationId) -> Vec<AttemptReport>;
-    containers(user: UserName, attempt: AttemptId) -> Vec<ContainerReport>;
-    nodes(user: UserName, states: BTreeSet<NodeState>) -> Vec<NodeReport>;
+    containers(user: UserName, attempt: AttemptId, coverage: Coverage) -> Gathered<Vec<ContainerReport>>;
+    nodes(user: UserName, states: BTreeSet<NodeState>, coverage: Coverage) -> Gathered<Vec<NodeReport>>;
     subclusters(user: UserName) -> Federation;
     queues(user: UserName) -> QueueReport;
     queue_tree(user: UserName) -> Arc<QueueTree>;
@@ -127,7 +137,7 @@ handlers!(ClientService {
     move_application(user: UserName, id: ApplicationId, queue: String) -> QueuePath;
     set_priority(user: UserName, id: ApplicationId, priority: i32) -> i32;
     forecast(user: UserName, spec: ApplicationSpec, tasks: Option<Tasks>) -> Forecast;
-    metrics(user: UserName) -> ClusterMetrics;
+    metrics(user: UserName, coverage: Coverage) -> Gathered<ClusterMetrics>;
     set_expiry(user: UserName, id: ApplicationId, at: Timestamp) -> ();
     fail_attempt(user: UserName, attempt: AttemptId) -> ();
     signal(user: UserName, container: ContainerId, signal: Signal) -> ();
@@ -145,6 +155,32 @@ handlers!(OperatorService {
     leaving(user: UserName, only: Option<SubclusterName>) -> Vec<NodeId>;
     groups(user: UserName, only: Option<SubclusterName>, of: UserName) -> Vec<String>;
     check_health() -> ();
+});
+
+handlers!(FederationService {
+    subclusters(user: UserName) -> Vec<SubclusterReport>;
+    change_subcluster(user: UserName, subcluster: SubclusterName, change: SubclusterChange) -> Vec<String>;
+    policies(user: UserName, version: Option<u64>) -> (u64, Policies);
+    set_policies(user: UserName, policies: Policies, expected: u64) -> u64;
+    policy_history(user: UserName) -> Vec<PolicyChange>;
+    shares(user: UserName) -> SharesReport;
+    whereabouts(user: UserName, id: ApplicationId) -> Whereabouts;
+    accounts(user: UserName, query: UsageQuery) -> UsageReport;
+});
+
+handlers!(RouterAdminService {
+    list_subclusters(user: UserName) -> Vec<SubclusterRow>;
+    deregister(user: UserName, name: Option<String>) -> Vec<Deregistration>;
+    save_policies(user: UserName, policies: Vec<HadoopPolicy>) -> Vec<String>;
+    list_policies(user: UserName, query: PolicyQuery) -> PolicyPage;
+    delete_policies(user: UserName, queues: Vec<String>) -> ();
+});
+
+handlers!(CoordinationService {
+    withdraw(withdrawal: Withdrawal) -> bool;
+    supersede(applications: Vec<(ApplicationId, Generation)>) -> ();
+    locate(places: Vec<Place>) -> Vec<Place>;
+    books(from: Day) -> Books;
 });
 
 handlers!(MasterService {

@@ -10,8 +10,10 @@ use super::{Server, soon};
 use crate::admin_service::AdminClient;
 use crate::client_service::ClientServiceClient;
 use crate::container_service::ContainerClient;
+use crate::federation_service::FederationClient;
 use crate::master_service::MasterClient;
 use crate::operator_service::OperatorClient;
+use crate::router_admin_service::RouterAdminClient;
 use crate::subcluster_service::SubclusterClient;
 use crate::tests::samples::{self, Dice};
 
@@ -60,7 +62,7 @@ async fn the_client_service() {
     let user: UserName = "zoë".parse().unwrap();
     let client = ClientServiceClient::new(server.channel(), user.clone());
     check_calls!(mock, dice, client, [user]: new_application(), submit(id, spec), report(id, wait), list(filter),
-        kill(id, reason), attempts(id), subclusters(), queues(), metrics(), set_expiry(id, at), fail_attempt(attempt),
+        kill(id, reason), attempts(id), subclusters(), queues(), metrics(coverage), set_expiry(id, at), fail_attempt(attempt),
         signal(container, signal), queue_tree(), queue_status(), apply_queues(config, expected),
         change_labels(change), move_application(id, queue), set_priority(id, priority), forecast(spec, tasks),
         measure(id));
@@ -80,6 +82,27 @@ async fn the_admin_and_operator_services() {
     for _ in 0..40 {
         check_calls!(mock, dice, client, [user]: operate(only, operation));
     }
+}
+
+#[tokio::test]
+async fn the_federation_and_router_admin_services() {
+    let (mut mock, mut dice) = (Mock::new(), Dice::new());
+    let server = Server::start(mock.routes.clone());
+    let user: UserName = "zoë".parse().unwrap();
+    let client = FederationClient::new(server.channel(), &user);
+    check_calls!(mock, dice, client, [user]: subclusters(), change_subcluster(subcluster, change), policies(version),
+        set_policies(policies, expected), policy_history(), shares(), whereabouts(id), accounts(query));
+
+    let client = RouterAdminClient::new(server.channel(), &user);
+    check_calls!(mock, dice, client, [user]: list_subclusters(), list_policies(query));
+    let name = Some("east".to_owned());
+    check(&mut mock, "deregister", client.deregister(name.clone()), (user.clone(), name), dice.any()).await;
+
+    let policy: router_admin::HadoopPolicy = dice.any();
+    let handler = mock.answer("save_policies", Ok(vec!["warning".to_owned()]));
+    let (saved, said): ((UserName, Vec<_>), _) =
+        soon(async { tokio::join!(handler, client.save_policy(policy.clone())) }).await;
+    assert_eq!((saved, said), ((user, vec![policy]), Ok("save policy success.\nwarning".to_owned())));
 }
 
 #[tokio::test]
@@ -113,6 +136,7 @@ async fn the_subcluster_service() {
         containers(attempt), nodes(), announce(fates), inquire(from, applications), intervene(id, intervention),
         signal(container, signal), master_token(attempt, generation), journal(request), queues(),
         forecast(query), drain(node, grace), members(), change_members(change));
+    check_calls!(mock, dice, client, nobody: withdraw(withdrawal), supersede(applications), locate(places), books(from));
 }
 
 #[tokio::test]

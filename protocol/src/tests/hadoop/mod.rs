@@ -6,7 +6,7 @@ mod requests;
 use prost_reflect::{DescriptorPool, MethodDescriptor};
 
 /// Our service and method, and Hadoop's method.
-const METHODS: [(&str, &str, &str); 42] = [
+const METHODS: [(&str, &str, &str); 48] = [
     ("ClientService", "NewApplication", "getNewApplication"),
     ("ClientService", "Submit", "submitApplication"),
     ("ClientService", "Report", "getApplicationReport"),
@@ -49,6 +49,12 @@ const METHODS: [(&str, &str, &str); 42] = [
     ("OperatorService", "AddLabels", "addToClusterNodeLabels"),
     ("OperatorService", "RemoveLabels", "removeFromClusterNodeLabels"),
     ("OperatorService", "ReplaceLabels", "replaceLabelsOnNodes"),
+    ("RouterAdminService", "ListSubclusters", "getFederationSubClusters"),
+    ("RouterAdminService", "Deregister", "deregisterSubCluster"),
+    ("RouterAdminService", "SavePolicy", "saveFederationQueuePolicy"),
+    ("RouterAdminService", "SavePolicies", "batchSaveFederationQueuePolicies"),
+    ("RouterAdminService", "ListPolicies", "listFederationQueuePolicies"),
+    ("RouterAdminService", "DeletePolicies", "deleteFederationPoliciesByQueues"),
 ];
 
 const OURS_ALONE: &[&str] = &[
@@ -65,6 +71,13 @@ const OURS_ALONE: &[&str] = &[
     "Stage",
     "Members",
     "ChangeMembers",
+    "ChangeSubcluster",
+    "Policies",
+    "SetPolicies",
+    "PolicyHistory",
+    "Shares",
+    "Whereabouts",
+    "Accounts",
 ];
 
 pub(super) fn our_descriptors() -> DescriptorPool {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use prost::Message;
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MessageDescriptor, ReflectMessage, Value};
+use steelwool_model::router_admin::{HadoopPolicy, PolicyQuery};
 use steelwool_model::*;
 
 use super::method_pairs;
@@ -73,8 +74,11 @@ fn examples() -> Vec<Example> {
         example::<_, Selection>("List", v1::ListRequest::default()),
         example::<v1::KillRequest, (ApplicationId, String)>("Kill", (application, String::new()).to_wire()),
         example::<v1::AttemptsRequest, ApplicationId>("Attempts", application.to_wire()),
-        example::<v1::ContainersRequest, AttemptId>("Containers", attempt.to_wire()),
-        example::<_, NodeFilter>("Nodes", v1::NodesRequest::default()),
+        example::<v1::ContainersRequest, (AttemptId, Coverage)>(
+            "Containers",
+            (attempt, Coverage::Live).to_wire(),
+        ),
+        example::<_, (NodeFilter, Coverage)>("Nodes", v1::NodesRequest::default()),
         example::<v1::SetExpiryRequest, (ApplicationId, Timestamp)>(
             "SetExpiry",
             (application, Timestamp(5)).to_wire(),
@@ -86,7 +90,7 @@ fn examples() -> Vec<Example> {
             "Signal",
             (containers[0], Signal::Kill).to_wire(),
         ),
-        example::<v1::Empty, ()>("Metrics", ().to_wire()),
+        example::<_, Coverage>("Metrics", v1::MetricsRequest::default()),
         example::<v1::Empty, ()>("ResourceTypes", ().to_wire()),
         example::<_, QueueQuery>("Queue", v1::QueueRequest::default()),
         example::<v1::Empty, ()>("QueueRights", ().to_wire()),
@@ -125,6 +129,12 @@ fn operators_examples() -> Vec<Example> {
             "ReplaceLabels",
             (None, BTreeMap::from([(node, Some(label))]), false),
         ),
+        of::<v1::Empty, _>("ListSubclusters", ()),
+        of::<v1::DeregisterRequest, _>("Deregister", None::<String>),
+        of::<v1::SavePolicyRequest, _>("SavePolicy", HadoopPolicy::default()),
+        of::<v1::SavePoliciesRequest, _>("SavePolicies", vec![HadoopPolicy::default()]),
+        of::<v1::PolicyQuery, _>("ListPolicies", PolicyQuery { queues: Vec::new(), page: 1, page_size: 10 }),
+        of::<v1::DeletePoliciesRequest, _>("DeletePolicies", Vec::<String>::new()),
     ];
     plain.map(|method| of::<v1::Reach, _>(method, all.clone())).chain(others).collect()
 }

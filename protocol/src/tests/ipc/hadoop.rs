@@ -90,8 +90,10 @@ async fn the_manual_says_of_every_method_whether_it_is_served() {
         let mut found = BTreeSet::new();
         for method in service.methods() {
             client.send(&call(0, protocol, method.name(), ())).await;
-            let refusal = format!("does not support {name}.{};", method.name());
-            let is_refused = client.reply().await.header.error_msg().contains(&refusal);
+            let refusals = [format!("{name}.{};", method.name()), format!("{}, since", method.name())];
+            let said = client.reply().await.header.error_msg().to_owned();
+            let is_refused =
+                refusals.iter().any(|refusal| said.contains(&format!("does not support {refusal}")));
             found.insert(format!("{} {}", method.name(), if is_refused { "No" } else { "Yes" }));
         }
         let listed = |row: Vec<&'static str>| names(row[0]).map(move |method| format!("{method} {}", row[1]));

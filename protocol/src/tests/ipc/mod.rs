@@ -27,7 +27,7 @@ async fn start(role: Role, limits: Limits) -> (Mock, SocketAddr) {
     let mock = Mock::new();
     let handler = || mock.handler.clone();
     let server = Server::with_limits(role, limits).client(handler()).master(handler()).containers(handler());
-    let server = server.operator(handler());
+    let server = server.operator(handler()).router_admin(handler());
     (mock, listen(server).await)
 }
 

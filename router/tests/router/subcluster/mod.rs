@@ -35,6 +35,8 @@ pub(crate) struct State {
     pub refusal: Option<&'static str>,
     /// It has no leader for now.
     pub electing: bool,
+    /// It takes the calls for lists, and never answers them.
+    pub hung: bool,
     /// It answers all but admissions.
     pub admits_nothing: bool,
     /// It sends no summaries.
@@ -259,6 +261,10 @@ impl Leader {
                 }
             }
         });
+    }
+
+    async fn hang(&self) {
+        self.state.subscribe().wait_for(|state| !state.hung).await.map(drop).unwrap();
     }
 
     fn lead(&self) -> Result<watch::Ref<'_, State>> {

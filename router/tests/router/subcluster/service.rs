@@ -101,6 +101,7 @@ impl SubclusterService for Leader {
     }
 
     async fn listing(&self) -> Result<Listing> {
+        self.hang().await;
         let mut listing = Listing::default();
         for presence in self.lead()?.presences.values() {
             match &presence.home {
@@ -112,6 +113,7 @@ impl SubclusterService for Leader {
     }
 
     async fn containers(&self, attempt: AttemptId) -> Result<Vec<ContainerReport>> {
+        self.hang().await;
         let Some(presence) = self.lead()?.presences.get(&attempt.application).cloned() else {
             return Ok(Vec::new());
         };
@@ -128,6 +130,7 @@ impl SubclusterService for Leader {
     }
 
     async fn nodes(&self) -> Result<Vec<NodeReport>> {
+        self.hang().await;
         let labelled = self.lead()?.labelled_node.clone().map(|(id, label)| (id, Some(label)));
         let report = |(number, (id, label)): (u32, (NodeId, _))| {
             let (name, rack) = (format!("{}-nm{number}", self.name), NodeInfo::DEFAULT_RACK.to_owned());
@@ -159,6 +162,7 @@ impl SubclusterService for Leader {
     }
 
     async fn queues(&self) -> Result<SubclusterQueues> {
+        self.hang().await;
         Ok(self.lead()?.queues.clone())
     }
 
