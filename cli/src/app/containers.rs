@@ -38,7 +38,11 @@ pub(crate) struct Total {
 impl Containers {
     pub(super) async fn fetch(client: &Client, report: &ApplicationReport) -> Result<Self> {
         let Some(number) = report.attempt else { return Ok(Self::default()) };
-        let reports = client.containers(report.id.attempt(number)).await?;
+        let listed = client.gather_containers(report.id.attempt(number)).await?;
+        if let Some(gap) = listed.gap() {
+            crate::output::say(&format!("warning: {gap}; the containers there are left out"));
+        }
+        let reports = listed.found;
         let measured =
             if reports.is_empty() { Ok(Measurements::default()) } else { measure(client, report.id).await };
         Ok(Self::join(reports, measured))

@@ -87,9 +87,18 @@ pub(crate) struct List {
     /// Only those in these queues
     #[arg(long, value_delimiter = ',')]
     queue: Vec<String>,
+    /// Only those of these types, such as SPARK
+    #[arg(long = "type", value_delimiter = ',', value_name = "TYPE")]
+    kind: Vec<String>,
+    /// Only those with any of these tags
+    #[arg(long, value_delimiter = ',')]
+    tag: Vec<String>,
     /// Only the newest N
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    /// Only those older than this one: give the last of a page to get the next page
+    #[arg(long, value_name = "ID")]
+    after: Option<ApplicationId>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -139,7 +148,16 @@ async fn list(client: &Client, arguments: List) -> Result {
     filter.users.extend(arguments.user);
     filter.queues.extend(arguments.queue);
     filter.limit = arguments.limit;
-    let reports = client.list(&filter).await?;
+    filter.kinds.extend(arguments.kind);
+    filter.tags.extend(arguments.tag);
+    if let Some(id) = arguments.after {
+        filter.after = Some(client.report(id).await?.position());
+    }
+    let listed = client.gather_applications(&filter).await?;
+    if let Some(gap) = listed.gap() {
+        output::say(&format!("warning: {gap}; what runs there is shown as last known"));
+    }
+    let reports = listed.found;
     if arguments.json {
         return output::print_json(&reports.iter().map(json::Application::from).collect::<Vec<_>>());
     }

@@ -83,7 +83,11 @@ async fn drain(client: &Client, name: String, timeout: Grace, wait: bool) -> Res
 }
 
 async fn list(client: &Client, states: &[NodeState], as_json: bool) -> Result {
-    let mut nodes = client.nodes().await?;
+    let listed = client.gather_nodes().await?;
+    if let Some(gap) = listed.gap() {
+        output::say(&format!("warning: {gap}; the nodes there are left out"));
+    }
+    let mut nodes = listed.found;
     nodes.retain(|node| states.is_empty() || states.contains(&node.state));
     nodes.sort_by(|a, b| (&a.subcluster, &a.info.name).cmp(&(&b.subcluster, &b.info.name)));
     if as_json {
@@ -93,8 +97,11 @@ async fn list(client: &Client, states: &[NodeState], as_json: bool) -> Result {
 }
 
 async fn status(client: &Client, name: &str, as_json: bool) -> Result {
-    let nodes = client.nodes().await?;
-    let node = find(&nodes, name)?;
+    let nodes = client.gather_nodes().await?;
+    if !nodes.found.iter().any(|node| node.info.names().contains(&name)) {
+        nodes.rule_out(format_args!("node {name:?}"))?;
+    }
+    let node = find(&nodes.found, name)?;
     if as_json { output::print_json(&json::Node::from(node)) } else { output::print(&details(node)) }
 }
 

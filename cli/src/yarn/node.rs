@@ -30,10 +30,12 @@ pub(super) async fn execute(context: &Context, words: &[String]) -> Result {
     if let Some(text) = options.value("status") {
         options.only(&["status"])?;
         let id: NodeId = text.parse()?;
-        match context.connect().await?.nodes().await?.iter().find(|node| node.info.id == id) {
-            Some(node) => print(&status(node)),
-            None => print(&format!("Could not find the node report for node id : {text}\n")),
+        let nodes = context.connect().await?.gather_nodes().await?;
+        if let Some(node) = nodes.found.iter().find(|node| node.info.id == id) {
+            return print(&status(node));
         }
+        nodes.rule_out(format_args!("node {id}"))?;
+        print(&format!("Could not find the node report for node id : {text}\n"))
     } else if options.has("list") {
         let states = wanted_states(&options)?;
         let mut nodes = context.connect().await?.nodes().await?;
