@@ -45,8 +45,23 @@ impl Imported {
         let (queues, daemons) = (folder.queues()?, daemon_files::translate(keys, path)?);
         let mut warnings = keys.take_warnings();
         let idle = keys.unread().into_iter().filter(|property| property.place.is_some());
-        warnings.extend(idle.map(|property| idle_key_warning(keys, property, Some(&queues))));
+        warnings.extend(idle.map(|property| match federation_advice(&property.name) {
+            Some(advice) => property.error(&format!("is not carried over; {advice}")).to_string(),
+            None => idle_key_warning(keys, property, Some(&queues)),
+        }));
         Ok(Self { queues, daemons, warnings })
+    }
+}
+
+/// Hadoop's policies are in its state store, which these files do not hold, so its keys alone would give a wrong one.
+fn federation_advice(name: &str) -> Option<&'static str> {
+    let key = name.strip_prefix("yarn.federation.")?;
+    if key.starts_with("policy-manager") {
+        Some("save each queue's policy, and that of `*`, with `steelwool yarn routeradmin -policy`")
+    } else if key.starts_with("gpg.policy.") {
+        Some("by default, homes and containers go where there is room, with no generated weights")
+    } else {
+        None
     }
 }
 

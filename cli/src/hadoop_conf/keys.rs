@@ -36,10 +36,13 @@ const LOCATION: [&str; 22] = [
     "mapreduce.job.emit-timeline-data",
 ];
 
+/// It only says what `routeradmin` saves, so a base's own is kept.
+pub(crate) const POLICY_MANAGER: &str = "yarn.federation.policy-manager";
+
 pub(super) fn says_where_yarn_is(name: &str) -> bool {
     let is_under =
         |key: &&str| name.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    name.starts_with("yarn.client.failover-") || LOCATION.iter().any(is_under)
+    name.starts_with("yarn.client.failover-") || (name != POLICY_MANAGER && LOCATION.iter().any(is_under))
 }
 
 /// Hadoop's HA settings, with each Router as one ResourceManager.
@@ -68,6 +71,9 @@ pub(super) fn pointing_at(routers: &[String], admin_ports: &[String]) -> Result<
     properties.extend([
         // The sleep between failovers, 30 s by default. Clients still keep trying for `connect.max-wait.ms`.
         Property::new(format!("{RM}connect.retry-interval.ms"), "300"),
+        // `routeradmin` runs only with the first. Without the second, turning HA off would not stop failovers.
+        Property::new("yarn.federation.enabled", "true"),
+        Property::new("yarn.federation.failover.enabled", "false"),
         Property::new("yarn.http.policy", "HTTP_ONLY"),
         Property::new("yarn.timeline-service.enabled", "false"),
     ]);

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use steelwool_hadoop_config::{Configuration, Property};
 
-pub(crate) use self::keys::{admin_ports_in, names_a_router, routers_in};
+pub(crate) use self::keys::{POLICY_MANAGER, admin_ports_in, names_a_router, routers_in};
 pub(crate) use self::limits::Limits;
 use self::listing::Entry;
 pub(crate) use self::sites::{CORE, YARN};
@@ -101,6 +101,11 @@ fn defaults(classpath: &str) -> Vec<Property> {
         Property::new("yarn.client.nodemanager-connect.retry-interval-ms", "500"),
         // With this, a reducer repeats a fetch that a restart has cut off, and does not blame the map.
         Property::new("yarn.nodemanager.recovery.enabled", "true"),
+        // Hadoop's default ignores the weights that `routeradmin` saves.
+        Property::new(
+            POLICY_MANAGER,
+            "org.apache.hadoop.yarn.server.federation.policies.manager.WeightedLocalityPolicyManager",
+        ),
     ]
 }
 

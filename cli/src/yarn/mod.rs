@@ -12,6 +12,7 @@ mod node;
 mod options;
 mod queue;
 mod rmadmin;
+mod routeradmin;
 
 use std::io::IsTerminal;
 
@@ -35,6 +36,7 @@ Usage: yarn [--config DIR] COMMAND [-D NAME=VALUE] [-conf FILE] [OPTIONS]
   cluster              list node labels
   logs                 print containers' logs
   rmadmin              inspect ResourceManagers, and hand leadership over
+  routeradmin          list subclusters, and set queues' routing weights
   classpath            print the class path for Hadoop's jars
   version              print the version
 
@@ -55,6 +57,7 @@ pub(crate) async fn execute(target: Target, words: Vec<String>) -> Result {
         "cluster" => cluster::execute(&context, words).await,
         "logs" => logs::execute(&context, words).await,
         "rmadmin" => rmadmin::execute(&context, words).await,
+        "routeradmin" => routeradmin::execute(&context, words).await.map_err(|it| it.with_status(REFUSED)),
         "classpath" => classpath::execute(&context, words),
         // Scripts take the last word of the first line for the version.
         "version" => print(&format!(
@@ -74,6 +77,16 @@ pub(crate) async fn execute(target: Target, words: Vec<String>) -> Result {
             "Steelwool does not support `yarn {command}`; `yarn -help` lists the commands that it has"
         ))),
     }
+}
+
+/// `yarn routeradmin` for `steelwool federationadmin`: a failure keeps its own exit status.
+#[allow(dead_code)]
+pub(crate) async fn routeradmin(target: Target, words: Vec<String>) -> Result {
+    let (context, words) = Context::take_options(target, words)?;
+    routeradmin::execute(&context, &words).await.map_err(|failure| {
+        // Only wrong usage is silent, having printed the options.
+        if failure.to_string().is_empty() { Failure::silent(2) } else { failure }
+    })
 }
 
 /// A script gets users' text byte for byte. A terminal gets none of its control characters.

@@ -32,7 +32,7 @@ pub(super) async fn execute(context: &Context, words: &[String]) -> Result {
     if let Some(name) = options.value("status") {
         let (root, status) = fetch(context).await?;
         match find(&root, name) {
-            Some(queue) => print(&describe(queue, &status)),
+            Some(queue) => print(&(mode(context)?.to_owned() + &describe(queue, &status))),
             None => refuse(&format!("Cannot get queue from RM by queueName = {name}, please check.\n")),
         }
     } else if options.has("help") {
@@ -47,6 +47,16 @@ pub(super) async fn execute(context: &Context, words: &[String]) -> Result {
     } else {
         options.help().and(Err(Failure::silent(REFUSED)))
     }
+}
+
+/// Hadoop's command goes by its own configuration for this line.
+fn mode(context: &Context) -> Result<&'static str> {
+    let flag = context.configuration()?.get("yarn.federation.enabled")?;
+    Ok(if flag.is_some_and(|it| it.trim().eq_ignore_ascii_case("true")) {
+        "Using YARN Federation mode.\n"
+    } else {
+        ""
+    })
 }
 
 async fn fetch(context: &Context) -> Result<(QueueReport, QueueStatus)> {

@@ -217,7 +217,8 @@ fn a_fair_queue_is_shown_in_that_schedulers_format() {
     sandbox.run(&format!("up --detach --random-ports {SMALL} --queues queues.toml")).succeeds();
     assert_eq!(
         yarn(&sandbox, "queue -status etl"),
-        "Queue Information : \nScheduler Name : FairScheduler\nQueue Name : root.etl\n\tWeight : 3.00\n\
+        "Using YARN Federation mode.\n\
+         Queue Information : \nScheduler Name : FairScheduler\nQueue Name : root.etl\n\tWeight : 3.00\n\
          \tState : RUNNING\n\tMinResource : <memory : 1024, vCores:1>\n\tMaxResource : <memory : 4096, vCores:4>\n\
          \tReservedResource : <memory : 0, vCores:0>\n\tSteadyFairShare : <memory : 3072, vCores:3>\n\
          \tQueue Preemption : disabled\n"
@@ -319,7 +320,7 @@ fn some_commands_need_no_federation() {
     sandbox
         .run(&format!("yarn app -appId {NO_SUCH} -updatePriority high"))
         .fails_in_one_line(1, &["no priority"]);
-    for line in ["routeradmin -subCluster", "application -destroy a", "cluster --list-node-attributes"] {
+    for line in ["timelineserver", "application -destroy a", "cluster --list-node-attributes"] {
         sandbox.run(&format!("yarn {line}")).fails_in_one_line(1, &["does not support"]);
     }
 

@@ -61,6 +61,8 @@ final class Tools {
         }
       case "rmadmin":
         return ToolRunner.run(new RMAdminCLI(new YarnConfiguration()), flags);
+      case "routeradmin":
+        return ToolRunner.run(new RouterCLI(), flags);
       case "dfs":
         return ToolRunner.run(new HdfsConfiguration(), new FsShell(), flags);
       case "haadmin":
