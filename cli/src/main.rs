@@ -74,6 +74,12 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         words: Vec<String>,
     },
+    /// `federationadmin` with the options of Hadoop's `yarn routeradmin`
+    #[command(hide = true, disable_help_flag = true)]
+    Routeradmin {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<String>,
+    },
     /// Check, import and write configurations
     #[command(subcommand)]
     Config(config::Command),
@@ -111,11 +117,22 @@ fn command_line() -> Vec<OsString> {
         let takes_value = |word: &OsString| word == "--router" || word == "--dir";
         !words[*at].as_encoded_bytes().starts_with(b"-") && !takes_value(&words[at - 1])
     };
-    if let Some(at) = (1..words.len()).find(is_command).filter(|at| words[*at] == "rmadmin") {
+    let Some(at) = (1..words.len()).find(is_command) else { return words };
+    if words[at] == "yarn" && words.get(at + 1).is_some_and(|next| next == "federationadmin") {
+        words.remove(at);
+    }
+    if words[at] == "rmadmin" {
         let rest = words.split_off(at + 1).into_iter().map(|word| word.to_string_lossy().into_owned());
         words.extend(rmadmin::respell(rest).map(OsString::from));
+    } else if words[at] == "federationadmin" && words.get(at + 1).is_some_and(is_hadoops_option) {
+        words[at] = "routeradmin".into();
     }
     words
+}
+
+/// Ours have two dashes, or one letter.
+fn is_hadoops_option(word: &OsString) -> bool {
+    matches!(word.as_encoded_bytes(), [b'-', b'a'..=b'z', _, ..])
 }
 
 fn execute(Arguments { target, command }: Arguments) -> Result {
@@ -132,6 +149,7 @@ fn execute(Arguments { target, command }: Arguments) -> Result {
         Command::Up(arguments) => block_on(local::up::up(&target.folder()?, arguments)),
         Command::Down => block_on(local::down::down(&target.folder()?)),
         Command::Yarn { words } => block_on(yarn::execute(target, words)),
+        Command::Routeradmin { words } => block_on(yarn::routeradmin(target, words)),
         Command::Config(command) => block_on(config::execute(&target, command)),
         Command::Router(arguments) => daemons::router(&arguments),
         Command::Rm(arguments) => daemons::resource_manager(&arguments),

@@ -10,9 +10,6 @@ SIZES = """<configuration>
 <property><name>yarn.resource.dynamic.{node}.vcores</name><value>6</value></property>
 </configuration>"""
 
-# In federation mode, Hadoop 3.4.2's command crashes on four refreshes before it makes any call.
-UNFEDERATED = ("-D", "yarn.federation.enabled=false")
-
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
@@ -60,14 +57,14 @@ def test_refreshes(rmadmin, federation, files):
         "-refreshUserToGroupsMappings",
         "-refreshSuperUserGroupsConfiguration",
     ):
-        rmadmin(*UNFEDERATED, command)
+        rmadmin(command)
     assert "root.new" not in queues(federation)
     rmadmin("-refreshQueues")
     assert "root.new" in queues(federation)
 
     (files / "queues.toml").write_text("[queues.default]\nshre = 1\n")
     assert "queues.toml:2" in rmadmin("-refreshQueues", status=255)
-    assert "no access lists for protocols" in rmadmin(*UNFEDERATED, "-refreshServiceAcl", status=255)
+    assert "no access lists for protocols" in rmadmin("-refreshServiceAcl", status=255)
     assert "ada : eng ops\n" in rmadmin("-getGroups", "ada")
 
 

@@ -25,7 +25,10 @@ def tools(federation, console):
         done = federation.cli("yarn", *words, status=None)
         return Output(done.returncode, done.stdout, done.stderr)
 
-    return {"hadoop": console.yarn, "steelwool": steelwool}
+    def hadoop(command, *words):
+        return console.yarn(command, "-D", "yarn.federation.enabled=true", *words)
+
+    return {"hadoop": hadoop, "steelwool": steelwool}
 
 
 @pytest.fixture(params=["hadoop", "steelwool"])

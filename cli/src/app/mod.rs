@@ -12,7 +12,8 @@ use futures::TryFutureExt;
 use steelwool_client::Client;
 use steelwool_model::units::{format_duration, parse_duration};
 use steelwool_model::{
-    ApplicationFilter, ApplicationId, ApplicationReport, ApplicationState, ContainerId, FinalStatus,
+    ApplicationFilter, ApplicationId, ApplicationReport, ApplicationState, Blocker, ContainerId, FinalStatus,
+    Wait,
 };
 
 pub(crate) use self::containers::Containers;
@@ -165,8 +166,14 @@ async fn list(client: &Client, arguments: List) -> Result {
 }
 
 async fn status(client: &Client, id: ApplicationId, as_json: bool) -> Result {
-    let (report, attempts) = tokio::try_join!(client.report(id), client.attempts(id))?;
-    let containers = Containers::fetch(client, &report).await?;
+    let report = client.report(id).await?;
+    // Only the home knows the rest, and the report says that it is silent.
+    let (attempts, containers) =
+        if report.waits.contains(&Wait::note(report.home.clone(), Blocker::SubclusterSilent)) {
+            Default::default()
+        } else {
+            tokio::try_join!(async { Ok(client.attempts(id).await?) }, Containers::fetch(client, &report))?
+        };
     if !as_json {
         return output::print(&render::status(&report, &attempts, &containers));
     }

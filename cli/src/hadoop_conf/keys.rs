@@ -71,8 +71,7 @@ pub(super) fn pointing_at(routers: &[String], admin_ports: &[String]) -> Result<
     properties.extend([
         // The sleep between failovers, 30 s by default. Clients still keep trying for `connect.max-wait.ms`.
         Property::new(format!("{RM}connect.retry-interval.ms"), "300"),
-        // `routeradmin` runs only with the first. Without the second, turning HA off would not stop failovers.
-        Property::new("yarn.federation.enabled", "true"),
+        // For whoever turns on `yarn.federation.enabled`, as Hadoop's `routeradmin` demands.
         Property::new("yarn.federation.failover.enabled", "false"),
         Property::new("yarn.http.policy", "HTTP_ONLY"),
         Property::new("yarn.timeline-service.enabled", "false"),

@@ -37,6 +37,8 @@ Usage: yarn [--config DIR] COMMAND [-D NAME=VALUE] [-conf FILE] [OPTIONS]
   logs                 print containers' logs
   rmadmin              inspect ResourceManagers, and hand leadership over
   routeradmin          list subclusters, and set queues' routing weights
+  federationadmin      the same, and all of `steelwool federationadmin`
+
   classpath            print the class path for Hadoop's jars
   version              print the version
 
@@ -80,7 +82,7 @@ pub(crate) async fn execute(target: Target, words: Vec<String>) -> Result {
 }
 
 /// `yarn routeradmin` for `steelwool federationadmin`: a failure keeps its own exit status.
-#[allow(dead_code)]
+
 pub(crate) async fn routeradmin(target: Target, words: Vec<String>) -> Result {
     let (context, words) = Context::take_options(target, words)?;
     routeradmin::execute(&context, &words).await.map_err(|failure| {

@@ -8,18 +8,38 @@ use steelwool_daemon::config::load;
 
 use crate::harness::Sandbox;
 
-fn example(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../deploy/multi-datacenter").join(name)
+fn examples(folder: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../deploy").join(folder)
+}
+
+fn assert_loads(file: &Path, kind: &str) {
+    let report = Sandbox::new().start("config check --json", &[file.as_os_str()]).wait().succeeds();
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    assert_eq!([&report["kind"], &report["warnings"]], [&json!(kind), &json!([])], "{file:?}");
+}
+
+/// Its `nm.toml` is whole only in a machine's user data, which the test against EC2's imitation reads.
+#[test]
+fn the_files_for_bursting_load_without_warnings_and_agree() {
+    let file = |kind: &str| examples("bursting").join(format!("{kind}.toml"));
+    ["queues", "policies", "router", "rm"].into_iter().for_each(|kind| assert_loads(&file(kind), kind));
+    let policies = steelwool_policy_file::read(&file("policies")).unwrap().policies;
+    let router: steelwool_router::Config = load(&file("router")).unwrap();
+    let rm: steelwool_subcluster_rm::Config = load(&file("rm")).unwrap();
+    assert!(
+        router.providers.contains_key(&policies.profile(&rm.subcluster).elastic.as_ref().unwrap().provider)
+    );
+    let (queues, members) = (
+        steelwool_queue_files::read(&file("queues")).unwrap().config,
+        [rm.subcluster, "home".parse().unwrap()],
+    );
+    assert_eq!(steelwool_policy_file::strays(&policies, &queues, &members.into()), [""; 0]);
 }
 
 #[test]
 fn the_files_for_three_sites_load_without_warnings_and_agree() {
-    let sandbox = Sandbox::new();
-    let check = |name: &str, kind: &str| {
-        let report = sandbox.start("config check --json", &[example(name).as_os_str()]).wait().succeeds();
-        let report: serde_json::Value = serde_json::from_str(&report).unwrap();
-        assert_eq!([&report["kind"], &report["warnings"]], [&json!(kind), &json!([])], "{name}");
-    };
+    let example = |name: &str| examples("multi-datacenter").join(name);
+    let check = |name: &str, kind: &str| assert_loads(&example(name), kind);
     check("queues.toml", "queues");
     check("policies.toml", "policies");
     let policies = steelwool_policy_file::read(&example("policies.toml")).unwrap().policies;

@@ -50,6 +50,8 @@ fn applications_wait_for_a_silent_home_unless_their_queue_restarts_them() {
         &["its home sc1 does not answer", "declare-lost"],
     );
 
+    assert_eq!(waits.status()["waits"][0]["cause"], "subcluster_silent");
+
     restarts.await_starts(2);
     assert_eq!((&restarts.status()["home"], &restarts.status()["attempt"]), (&"sc2".into(), &10_001.into()));
     signal_first(&sandbox, Signal::CONT);
@@ -82,4 +84,25 @@ fn a_subcluster_that_is_declared_lost_gives_up_its_work_and_comes_back_empty_and
     spans.finish();
     sandbox.run("federationadmin resume sc1").succeeds();
     assert_eq!(sandbox.job("", "echo $STEELWOOL_SUBCLUSTER").wait().succeeds().trim(), "sc1");
+}
+
+#[test]
+fn app_why_names_what_keeps_an_application_from_room_and_from_a_home() {
+    let policies = "queues.root.subclusters = ['sc1']";
+    let sandbox = Sandbox::with_files("--nodes 1 --policies policies.toml", &[("policies.toml", policies)]);
+    let job = sandbox.hold("job", "-n 8");
+    assert_eq!(job.await_wait("barred")["subcluster"], "sc2");
+    signal_first(&sandbox, Signal::STOP);
+    await_state(&sandbox, "SILENT");
+    assert_holds(
+        &sandbox.run("yarn federationadmin -subCluster -getSubClusters").succeeds(),
+        &["SC_UNHEALTHY"],
+    );
+    sandbox.run("yarn federationadmin declare-lost sc1 --yes").succeeds();
+    job.await_wait("homeless");
+    let why = sandbox.run(&format!("app why {}", job.id)).succeeds();
+    assert_holds(
+        &why,
+        &["it has no home", "sc1 was lost", "may not use sc2: the queue is confined to others"],
+    );
 }

@@ -6,6 +6,7 @@ mod held;
 
 mod applications;
 mod attempts;
+mod bursting;
 mod config;
 mod daemons;
 mod decommissioning;

@@ -217,8 +217,7 @@ fn a_fair_queue_is_shown_in_that_schedulers_format() {
     sandbox.run(&format!("up --detach --random-ports {SMALL} --queues queues.toml")).succeeds();
     assert_eq!(
         yarn(&sandbox, "queue -status etl"),
-        "Using YARN Federation mode.\n\
-         Queue Information : \nScheduler Name : FairScheduler\nQueue Name : root.etl\n\tWeight : 3.00\n\
+        "Queue Information : \nScheduler Name : FairScheduler\nQueue Name : root.etl\n\tWeight : 3.00\n\
          \tState : RUNNING\n\tMinResource : <memory : 1024, vCores:1>\n\tMaxResource : <memory : 4096, vCores:4>\n\
          \tReservedResource : <memory : 0, vCores:0>\n\tSteadyFairShare : <memory : 3072, vCores:3>\n\
          \tQueue Preemption : disabled\n"

@@ -1,6 +1,7 @@
 //! Scenarios of Hadoop's placement and admission rules.
 
 mod access;
+mod bursting;
 mod capacity;
 mod fair;
 mod home;

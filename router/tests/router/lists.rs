@@ -37,7 +37,7 @@ async fn assert_missing(router: &Router, id: ApplicationId, name: &str) {
 }
 
 #[tokio::test]
-async fn case_07_a_list_answers_by_a_deadline_and_names_the_subclusters_that_are_missing() {
+async fn a_list_answers_by_a_deadline_and_names_the_subclusters_that_are_missing() {
     let store = Sqlite::new();
     let config = Config { call_deadline: Duration::from_secs(3), ..Config::new("router", store.url()) };
     let router = Router::launch(config).ready().await;

@@ -166,6 +166,7 @@ handlers!(FederationService {
     shares(user: UserName) -> SharesReport;
     whereabouts(user: UserName, id: ApplicationId) -> Whereabouts;
     accounts(user: UserName, query: UsageQuery) -> UsageReport;
+    bursts(user: UserName) -> Vec<bursting::BurstReport>;
 });
 
 handlers!(RouterAdminService {
@@ -181,6 +182,7 @@ handlers!(CoordinationService {
     supersede(applications: Vec<(ApplicationId, Generation)>) -> ();
     locate(places: Vec<Place>) -> Vec<Place>;
     books(from: Day) -> Books;
+    overflow() -> bursting::Overflow;
 });
 
 handlers!(MasterService {

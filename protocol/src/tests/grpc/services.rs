@@ -91,7 +91,7 @@ async fn the_federation_and_router_admin_services() {
     let user: UserName = "zoë".parse().unwrap();
     let client = FederationClient::new(server.channel(), &user);
     check_calls!(mock, dice, client, [user]: subclusters(), change_subcluster(subcluster, change), policies(version),
-        set_policies(policies, expected), policy_history(), shares(), whereabouts(id), accounts(query));
+        set_policies(policies, expected), policy_history(), shares(), whereabouts(id), accounts(query), bursts());
 
     let client = RouterAdminClient::new(server.channel(), &user);
     check_calls!(mock, dice, client, [user]: list_subclusters(), list_policies(query));
@@ -136,7 +136,7 @@ async fn the_subcluster_service() {
         containers(attempt), nodes(), announce(fates), inquire(from, applications), intervene(id, intervention),
         signal(container, signal), master_token(attempt, generation), journal(request), queues(),
         forecast(query), drain(node, grace), members(), change_members(change));
-    check_calls!(mock, dice, client, nobody: withdraw(withdrawal), supersede(applications), locate(places), books(from));
+    check_calls!(mock, dice, client, nobody: withdraw(withdrawal), supersede(applications), locate(places), books(from), overflow());
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! Samples of what operators see of subclusters, policies and accounts.
 
 use steelwool_model::accounts::*;
+use steelwool_model::bursting::*;
 use steelwool_model::router_admin::*;
 use steelwool_model::routing::*;
 use steelwool_model::shares::SharesReport;
@@ -8,12 +9,19 @@ use steelwool_model::shares::SharesReport;
 use super::*;
 
 samples! { d;
-    Profile => drawn!(d, Self: site tags cost),
+    Profile => drawn!(d, Self: site tags cost elastic),
+    Money => Self(d.any()),
+    Shape => drawn!(d, Self: name size label price spot),
+    Elastic => redrawn!(d, Self::new(d.any::<String>(), d.any(), d.any()) => max_price budget idle_after),
+    Unmet => drawn!(d, Self: application generation user queue ask size label count gang),
+    Overflow => Self { unmet: d.any(), holdings: vec![(d.any(), d.any(), d.any())] },
+    BurstReport => Self { subcluster: d.any(), is_paused: d.any(), fleet: Fleet::new(d.any(), d.any(), d.any()),
+        budgets: Vec::new() },
     SubclusterState => d.pick(Self::ALL),
     SubclusterReport => drawn!(d, Self: name number state is_drained profile addresses last_heard load applications
         tree_version has_own_queues),
     SubclusterChange => one_of!(d; drawn!(d, Self::Drain: ahead), Self::Resume, Self::DeclareLost, Self::Deregister,
-        Self::OwnQueues(d.any())),
+        Self::OwnQueues(d.any()), Self::PauseGrowth(d.any())),
     QueuePolicy => {
         let home_weights = Some([(d.any(), d.any::<f32>().into())].into());
         Self { settings: Settings { home_weights, cross_sites: d.any(), ..Settings::default() }, rules: Vec::new() }
