@@ -5,9 +5,12 @@ use std::time::Duration;
 
 use steelwool_federation_store::Stage;
 use steelwool_model::queues::Terms;
-use steelwool_model::{ApplicationId, ApplicationState, AttemptId, ContainerId, Generation, Resources};
+use steelwool_model::{
+    ApplicationId, ApplicationState, AttemptId, ContainerId, Generation, Resources, Timestamp,
+};
 use steelwool_subcluster_rm::core::{Holding, Snapshot};
 
+use crate::books::Meter;
 use crate::member::MemberId;
 use crate::network::Party;
 use crate::node::Node;
@@ -18,6 +21,9 @@ use crate::world::World;
 pub(crate) struct Checker {
     /// Each subcluster's state after each entry, as the first member to get there had it.
     states: BTreeMap<usize, Vec<Snapshot>>,
+    /// By subcluster and index, how many entries the leader had applied when it proposed that one, and its time.
+    pub(crate) proposals: BTreeMap<(usize, usize), (usize, Timestamp)>,
+    pub(crate) meters: BTreeMap<usize, Meter>,
     /// What each subcluster's log holds now.
     holdings: BTreeMap<usize, BTreeSet<ContainerId>>,
     /// Every container that a log has ever held, with its node.
@@ -40,6 +46,8 @@ pub(crate) struct Checker {
     pub(crate) terms: BTreeMap<AttemptId, Terms>,
     /// The subclusters that will not have an attempt back.
     pub(crate) lost_legs: BTreeSet<(AttemptId, usize)>,
+    /// The secondaries that a home has told a proxy it has given up.
+    pub(crate) written_off: BTreeSet<(ApplicationId, usize)>,
     pub(crate) has_moves: bool,
 }
 
@@ -52,9 +60,17 @@ impl Checker {
         self.holdings.values().flatten().any(|it| it.application() == application && !it.is_master())
     }
 
-    pub(crate) fn masters_in(&self, subcluster: usize) -> Vec<Holding> {
-        let state = self.states.get(&subcluster).and_then(|states| states.last());
-        state.into_iter().flat_map(Snapshot::holdings).filter(|it| it.container.is_master()).collect()
+    pub(crate) fn log(&self, subcluster: usize) -> &[Snapshot] {
+        self.states.get(&subcluster).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn state(&self, subcluster: usize) -> Option<&Snapshot> {
+        self.log(subcluster).last()
+    }
+
+    pub(crate) fn masters(&self) -> Vec<Holding> {
+        let states = self.states.values().filter_map(|states| states.last());
+        states.flat_map(Snapshot::holdings).filter(|it| it.container.is_master()).collect()
     }
 }
 
@@ -86,7 +102,13 @@ impl World {
         let now: BTreeSet<_> = holdings.iter().map(|holding| holding.container).collect();
         let before = self.checker.holdings.insert(subcluster, now.clone()).unwrap_or_default();
         before.difference(&now).for_each(|container| self.check_freed(*container));
-        for grant in holdings.iter().filter(|it| !before.contains(&it.container)) {
+        let grants: Vec<_> = holdings.iter().filter(|it| !before.contains(&it.container)).collect();
+        // An entry that slipped in from an earlier reign has no proposal here, and changes nothing.
+        let proposal = self.checker.proposals.remove(&(subcluster, index));
+        let planned_at = proposal.map_or(index, |(applied, _)| applied);
+        proposal.into_iter().for_each(|(_, time)| self.meter(subcluster, time, &holdings));
+        self.check_maxima(subcluster, planned_at, &holdings, &grants);
+        for grant in grants {
             let container = grant.container;
             let Some(node) = self.node_named(&grant.node) else {
                 return self.violate(format!("invariant 2: {container} is on no node"));
@@ -99,10 +121,16 @@ impl World {
             {
                 self.violate(format!("invariant 1: {container} gives its application a second home"));
             }
-            if let Some(breach) = self.breach(subcluster, state, &holdings, grant) {
+            if let Some(breach) = self.breach(subcluster, planned_at, state, &holdings, grant) {
                 self.violate(format!("invariant 2: {container} {breach}"));
             }
             self.check_fitness(subcluster, index, grant);
+            self.check_confinement(subcluster, container);
+            let has_moved = self.store.rows.get(&container.application()).is_some_and(|row| row.has_moved);
+            self.note_if(
+                has_moved && container.is_master(),
+                "withdrawn application started in its next home",
+            );
             self.check_attempt_of(subcluster, container);
             let is_lent = grant.label != state.queues().labels.of(&self.nodes[node].info);
             self.note_if(is_lent, "container granted on lent room");
@@ -163,6 +191,7 @@ impl World {
         for job in 0..self.jobs.len() {
             self.check_outcome(job);
         }
+        (0..self.subclusters.len()).for_each(|subcluster| self.check_books(subcluster));
         // Whichever member leads next must find all the room free, by its own index.
         (0..self.subclusters.len()).for_each(|subcluster| self.depose(subcluster));
         self.run_for(Duration::from_secs(6));
@@ -192,7 +221,9 @@ impl World {
         }
         let last = row.report.attempt.map(|number| id.attempt(number));
         let is_explained = match (&row.stage, row.report.state) {
-            (Stage::GivenUp { .. }, _) => !acknowledged && !self.checker.homes.contains_key(&id),
+            (Stage::GivenUp { .. }, _) => {
+                !acknowledged && !row.has_moved && !self.checker.homes.contains_key(&id)
+            }
             (_, ApplicationState::Killed) => {
                 self.note(if kill_sent { "application killed" } else { "lifetime ran out" });
                 kill_sent || row.report.expires_at.is_some_and(|at| Some(at) <= row.report.finished_at)

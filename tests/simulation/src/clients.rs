@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use steelwool_federation_store::Stage;
 use steelwool_model::{
-    ApplicationId, ApplicationSpec, AttemptId, Command, ErrorKind, LaunchSpec, Resources, Result, UserName,
+    ApplicationId, ApplicationSpec, AttemptId, Command, ErrorKind, LaunchSpec, QueuePath, Resources, Result,
+    UserName,
 };
 use steelwool_router::core::Driver;
 use steelwool_subcluster_rm::core::{Answer, Call};
@@ -24,6 +25,8 @@ pub(crate) struct Job {
     /// Whether its client leaves a stored submission to the Routers, answered or not.
     pub(crate) is_impatient: bool,
     pub(crate) kill_sent: bool,
+    /// The queues that an operator has asked to move it to.
+    pub(crate) moved_to: Vec<QueuePath>,
 }
 
 impl World {
@@ -42,7 +45,15 @@ impl World {
         spec.lifetime = self.chance(0.1).then(|| Duration::from_millis(self.between(1000..=10_000)));
         let id = ApplicationId { timestamp: 1, number: job as u32 + 1 };
         let is_impatient = !spec.unmanaged && self.chance(0.3);
-        self.jobs.push(Job { id, user, spec, answer: None, is_impatient, kill_sent: false });
+        self.jobs.push(Job {
+            id,
+            user,
+            spec,
+            answer: None,
+            is_impatient,
+            kill_sent: false,
+            moved_to: Vec::new(),
+        });
         let start = if self.is_crowded { 3000..=7000 } else { 0..=12_000 };
         self.after(start, move |world| world.submit(job));
     }

@@ -133,8 +133,10 @@ impl World {
     pub(crate) fn check_delivered_end(&mut self, attempt: AttemptId, end: &ContainerEnd) {
         let subcluster = self.checker.granted.get(&end.container).map(|node| self.nodes[*node].subcluster);
         // A secondary also closes the leg of an attempt that has ended.
-        let is_leg_gone = subcluster.is_some_and(|it| self.checker.lost_legs.contains(&(attempt, it)))
-            || !self.is_live(attempt);
+        let is_leg_gone = subcluster.is_some_and(|it| {
+            self.checker.lost_legs.contains(&(attempt, it))
+                || self.checker.written_off.contains(&(attempt.application, it))
+        }) || !self.is_live(attempt);
         if self.ends.exits.get(&end.container) != Some(&end.status)
             && !self.is_explained(end.container)
             && !is_leg_gone

@@ -11,9 +11,14 @@ impl World {
         for _ in 0..self.between(0..=24) {
             self.after(0..=STORM_ENDS.0, Self::strike);
         }
-        for _ in 0..self.between(0..=6) {
-            let changes =
-                [Self::store_new_tree, Self::relabel, Self::move_some_job, Self::reprioritise_some_job];
+        for _ in 0..self.between(0..=7) {
+            let changes = [
+                Self::store_new_tree,
+                Self::relabel,
+                Self::move_some_job,
+                Self::reprioritise_some_job,
+                Self::change_policies,
+            ];
             let change = changes[self.index(changes.len())];
             self.after(0..=STORM_ENDS.0, change);
         }
@@ -28,7 +33,7 @@ impl World {
         let leader = self.true_leader(subcluster).unwrap_or(member);
         let (router, master) = (self.index(self.routers.len()), self.pick_master());
         let until = self.in_about(0..=5000);
-        match self.between(0..=34) {
+        match self.between(0..=38) {
             0 => self.depose(subcluster),
             1 | 2 => self.crash_member(leader, until),
             3 => self.crash_member(member, until),
@@ -53,6 +58,8 @@ impl World {
             27 => self.nodes_of(subcluster).into_iter().for_each(|node| self.sicken(node, until)),
             28 | 29 => master.into_iter().for_each(|attempt| self.make_zombie(attempt, until)),
             30 | 31 => self.exclude(node, until),
+            32 | 33 => self.drain_subcluster(subcluster, until),
+            34 | 35 => self.hinder_lease_holder(),
             _ => master.into_iter().for_each(|attempt| self.crash_master(attempt)),
         }
     }
@@ -90,6 +97,16 @@ impl World {
                 self.true_leader(subcluster).into_iter().for_each(|leader| self.pause(leader.actor(), until));
             }
             _ => self.pick_master().into_iter().for_each(|attempt| self.hang_master(attempt)),
+        }
+    }
+
+    /// For about as long as the others wait before they take the lease, or longer.
+    fn hinder_lease_holder(&mut self) {
+        let (Some(holder), until) = (self.lease_holder(), self.in_about(2500..=5000)) else { return };
+        if self.chance(0.5) {
+            self.pause(Actor::Router(holder), until);
+        } else {
+            self.separate(&[Actor::Router(holder)], &[Actor::Store], until);
         }
     }
 

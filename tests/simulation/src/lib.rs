@@ -1,31 +1,38 @@
 //! A seeded simulation of a whole federation over the production cores.
 //!
-//! The ResourceManager's core, the proxy's ledger, the NodeManager's life cycle and the Router's directory and
-//! driver are the real ones. Raft, the store, the network, disks, processes, ApplicationMasters and clients are
-//! imitations. Everything follows from the seed, so a failure replays exactly.
+//! The ResourceManager's core, the proxy's ledger, the NodeManager's life cycle and the Router's directory,
+//! driver and policies are the real ones. Raft, the store, the network, disks, processes, ApplicationMasters and
+//! clients are imitations. Everything follows from the seed, so a failure replays exactly.
 
 mod attempts;
+mod books;
 mod checker;
 mod clients;
 mod clocks;
+mod confinement;
 mod containers;
+mod duties;
 mod ends;
 mod faults;
 mod health;
 mod home_journal;
 mod limits;
 mod master;
+mod maxima;
 mod member;
+mod moves;
 mod needs;
 mod network;
 mod node;
 mod operator;
 mod outages;
+mod partition;
 mod proxy;
 mod races;
 mod raft;
 mod replies;
 mod router;
+mod routing;
 mod store;
 mod world;
 

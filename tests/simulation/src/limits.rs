@@ -5,93 +5,26 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use steelwool_model::presence::PresenceQuery;
-use steelwool_model::queues::{Amounts, Entitlement, Queue, QueueTree};
-use steelwool_model::{
-    ApplicationId, AttemptId, Blocker, Label, NodeInfo, Place, QueuePath, Resources, UserName,
-};
+use steelwool_model::queues::{Amounts, Entitlement, Queue};
+use steelwool_model::shares::Slices;
+use steelwool_model::{ApplicationId, AttemptId, Blocker, NodeInfo, Place, QueuePath, Resources, UserName};
 use steelwool_subcluster_rm::core::{Answer, Call, Holding, Snapshot};
 
 use crate::needs::{Need, is_at};
 use crate::outages::Actor;
+use crate::partition::{Partition, is_beneath};
 use crate::world::World;
 
-/// The nodes of one subcluster that have one label under one tree. They need not all be registered, so the
-/// limits that follow from them are the highest that could be in force.
-struct Partition<'a> {
-    tree: &'a QueueTree,
-    label: Option<Label>,
-    nodes: Vec<&'a NodeInfo>,
-    holdings: Vec<&'a Holding>,
-}
-
-fn is_beneath(leaf: &QueuePath, queue: &QueuePath) -> bool {
-    std::iter::successors(Some(leaf.clone()), QueuePath::parent).any(|above| above == *queue)
-}
-
-impl Partition<'_> {
-    fn capacity(&self) -> Resources {
-        self.nodes.iter().map(|node| &node.capacity).sum()
-    }
-
-    fn held(&self, which: impl Fn(&Holding) -> bool) -> Resources {
-        let held = self.holdings.iter().filter(|it| which(it)).map(|it| &it.size).sum();
-        self.tree.config.policy().sizing.counted(&held)
-    }
-
-    /// Each configured queue from the root towards `leaf`.
-    fn lineage(&self, leaf: &QueuePath) -> Vec<(QueuePath, &Queue, Amounts)> {
-        let (capacity, label) = (self.capacity(), self.label.as_ref());
-        let mut lineage = vec![(QueuePath::root(), self.tree.config.root(), Amounts::whole(&capacity))];
-        for queue in self.tree.config.along(leaf).skip(1) {
-            let Some((path, parent, amounts)) = lineage.last() else { break };
-            let siblings: Vec<_> = parent.children.iter().filter(|it| it.may_use(label)).collect();
-            let allotments: Vec<_> = siblings.iter().map(|it| it.allotment_in(label)).collect();
-            let mut divided = siblings.iter().zip(amounts.divide(&capacity, &allotments, false));
-            let own = divided.find(|(it, _)| it.name == queue.name).map(|(_, own)| own);
-            lineage.push((path.child(&queue.name), queue, own.unwrap_or_default()));
-        }
-        lineage
-    }
-
-    /// The queue above `leaf` whose maximum would not hold `more`. What is lent counts against none.
-    fn queue_over_maximum(&self, leaf: &QueuePath, more: &Resources, of: &Resources) -> Option<QueuePath> {
-        let is_over = |(path, _, amounts): &(QueuePath, &Queue, Amounts)| {
-            let used = &self.held(|it| it.label == self.label && is_beneath(&it.queue, path)) + more;
-            of.iter().any(|(name, amount)| amount > 0 && used.get(name) > amounts.maximum.get(name))
-        };
-        self.lineage(leaf).into_iter().find(is_over).map(|(path, ..)| path)
-    }
-
-    /// The largest fraction that `amount` is of any resource that counts.
-    fn dominant(&self, amount: &Resources) -> f64 {
-        let capacity = self.tree.config.policy().sizing.counted(&self.capacity());
-        let parts = capacity.iter().filter(|(_, all)| *all > 0);
-        parts.map(|(name, all)| amount.get(name) as f64 / all as f64).fold(0.0, f64::max)
-    }
-}
-
 impl World {
-    fn partition<'a>(
-        &'a self,
-        subcluster: usize,
-        tree: &'a QueueTree,
-        label: Option<Label>,
-        holdings: &'a [Holding],
-    ) -> Partition<'a> {
-        let nodes = self.nodes.iter().filter(|node| node.subcluster == subcluster).map(|node| &node.info);
-        let nodes: Vec<_> = nodes.filter(|node| tree.labels.of(node) == label).collect();
-        let holdings = holdings.iter().filter(|it| nodes.iter().any(|node| node.id == it.node)).collect();
-        Partition { tree, label, nodes, holdings }
-    }
-
     fn user_of(&self, application: ApplicationId) -> Option<&UserName> {
-        self.jobs.iter().find(|job| job.id == application).map(|job| &job.user)
+        self.job(application).map(|job| &job.user)
     }
 
     /// Invariant 2: the limit that a grant of the last entry breaks, if any. `holdings` are those of `state`.
     pub(crate) fn breach(
         &self,
         subcluster: usize,
+        planned_at: usize,
         state: &Snapshot,
         holdings: &[Holding],
         grant: &Holding,
@@ -107,10 +40,14 @@ impl World {
             return (!is_lent).then(|| format!("is in the wrong partition on {}", node.name));
         }
         let size = tree.config.policy().sizing.counted(&grant.size);
-        if let Some(queue) = partition.queue_over_maximum(queue, &Resources::ZERO, &size) {
-            return Some(format!("takes {queue} over its maximum"));
+        // A grant may be planned while a cut is on its way into the log. The acknowledgement then counts it.
+        let since_planned = self.checker.log(subcluster).iter().skip(planned_at.saturating_sub(1));
+        let mut over = (since_planned.filter_map(Snapshot::slices))
+            .map(|slices| partition.under(slices).queue_over_maximum(queue, &Resources::ZERO, &size));
+        if let Some(queue) = over.next().flatten().filter(|_| over.all(|it| it.is_some())) {
+            return Some(format!("takes {queue} over its slice of its maximum"));
         }
-        if self.is_over_user_limit(&partition, grant) {
+        if self.is_over_user_limit(subcluster, &partition, grant) {
             return Some(format!("takes its user over their limit in {queue}"));
         }
         self.broken_running_limit(state, holdings, grant)
@@ -118,7 +55,7 @@ impl World {
     }
 
     /// By memory, and allowing for the one container by which a user may overshoot.
-    fn is_over_user_limit(&self, partition: &Partition<'_>, grant: &Holding) -> bool {
+    fn is_over_user_limit(&self, subcluster: usize, partition: &Partition<'_>, grant: &Holding) -> bool {
         let (config, user) = (&partition.tree.config, self.user_of(grant.container.application()));
         let factor = config.get(&grant.queue).and_then(|leaf| leaf.user_limits.as_ref()?.factor);
         let Some(factor) = factor.filter(|_| config.policy().entitlement == Entitlement::Guarantee) else {
@@ -132,7 +69,10 @@ impl World {
         };
         let largest = partition.holdings.iter().filter(|it| is_theirs(it)).map(|it| it.size.memory_mib).max();
         let step = config.policy().sizing.minimum.memory_mib.max(1) as f64;
-        let guarantee = fraction.unwrap_or(1.0) * partition.capacity().memory_mib as f64;
+        let dues = self.maxima.highest_dues.get(&subcluster);
+        let due = dues.and_then(|it| it.get(&(partition.label.clone(), grant.queue.clone())));
+        let guarantee = fraction.unwrap_or(1.0).max(due.map_or(0.0, |due| partition.dominant(due)))
+            * partition.capacity().memory_mib as f64;
         let before = partition.held(is_theirs).memory_mib - largest.unwrap_or(0);
         // The scheduler's scale may be a hundredth out of date.
         before as f64 > guarantee.max(step) * factor * 1.02 + step
@@ -191,18 +131,28 @@ impl World {
             };
             partition.nodes.iter().filter(is_welcome).map(slots).sum::<u64>() >= count
         };
-        let mut reachable =
-            (0..self.subclusters.len()).filter(|it| !self.checker.lost_legs.contains(&(attempt, *it)));
+        let masters = self.checker.masters();
+        let whole = self.whole_partition(tree, label.clone(), &masters);
+        let fits_maxima =
+            whole.queue_over_maximum(&terms.queue, &size.times(count), &whole.capacity()).is_none();
+        let mut reachable = (0..self.subclusters.len()).filter(|it| {
+            !self.checker.lost_legs.contains(&(attempt, *it))
+                && !self.checker.written_off.contains(&(attempt.application, *it))
+                && self.is_open_to(attempt.application, &terms.queue, *it)
+        });
         reachable.any(|subcluster| {
-            let masters = self.checker.masters_in(subcluster);
             let own = self.partition(subcluster, tree, label.clone(), &masters);
             let lent = lender.clone().map(|label| self.partition(subcluster, tree, Some(label), &masters));
-            (has_room(&own) && self.is_within_limits(&own, attempt, &terms.queue, &size, count))
+            let elsewhere = [(label.clone(), &whole.capacity() - &own.capacity())].into();
+            let slices = Slices { elsewhere, ..Slices::default() };
+            (has_room(&own)
+                && fits_maxima
+                && self.is_within_user_limits(&own.under(&slices), attempt, &terms.queue, &size, count))
                 || lent.is_some_and(|lent| has_room(&lent))
         })
     }
 
-    fn is_within_limits(
+    fn is_within_user_limits(
         &self,
         partition: &Partition<'_>,
         attempt: AttemptId,
@@ -219,8 +169,7 @@ impl World {
                 before_last <= partition.dominant(&amounts.guaranteed) * lowest * 0.98
             })
         };
-        partition.queue_over_maximum(leaf, &size.times(count), &partition.capacity()).is_none()
-            && partition.lineage(leaf).into_iter().all(is_within_user_limit)
+        partition.lineage(leaf).into_iter().all(is_within_user_limit)
     }
 
     /// Asks why things wait, as a user would. That shows which of the scheduler's hard cases have come up.

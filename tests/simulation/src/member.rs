@@ -5,6 +5,8 @@ use std::fmt;
 use std::rc::Rc;
 
 use bytes::Bytes;
+use steelwool_model::membership::MembershipReply;
+use steelwool_model::shares::{FRESH_FOR, Share};
 use steelwool_model::{Result, Secret, Timestamp};
 use steelwool_subcluster_rm::core::{
     Answer, Call, CallId, Input, Output, ResourceManager, Snapshot, StreamId,
@@ -45,6 +47,8 @@ pub(crate) struct Member {
     /// It has lost its disk, and has no vote until a leader has sent it a snapshot.
     pub(crate) is_learner: bool,
     router_stream: Option<StreamId>,
+    /// The highest round of shares that it has had.
+    round: u64,
     callers: BTreeMap<CallId, (Actor, Caller)>,
     alarm: Alarm,
 }
@@ -182,7 +186,13 @@ impl World {
         match message {
             Message::NodeRequest(request) => self.give(id, Input::Node(stream, request)),
             Message::LegRequest(request) => self.give(id, Input::Leg(stream, request)),
-            Message::MembershipReply(reply) if from_router => self.give(id, Input::Router(reply)),
+            Message::MembershipReply(reply) if from_router => {
+                if let MembershipReply::Share(share) = &reply {
+                    self.record_dues(id.subcluster, share);
+                    self.watch_for_lapse(id, share);
+                }
+                self.give(id, Input::Router(reply));
+            }
             Message::Closed if from_router => {
                 self.hang_up(stream, Towards::Party);
                 self.member_mut(id).router_stream = None;
@@ -197,17 +207,30 @@ impl World {
         }
     }
 
+    fn watch_for_lapse(&mut self, id: MemberId, share: &Share) {
+        let (member, round) = (self.member_mut(id), share.round);
+        member.round = round.max(member.round);
+        if let Some(term) = member.reign.filter(|_| !share.dues.is_empty()) {
+            self.at(self.now + FRESH_FOR * 5 / 4, move |world| {
+                let is_same = (world.member(id).reign, world.member(id).round) == (Some(term), round);
+                world.note_if(is_same && !world.is_paused(id.actor()), "dues lapsed");
+            });
+        }
+    }
+
     /// Calls a member that claims to lead. The answer may come any number of times.
     pub(crate) fn call(&mut self, from: Actor, subcluster: usize, call: Call, caller: Caller) {
         let Some(id) = self.apparent_leader(from, subcluster) else { return };
-        self.post(from, id.actor(), move |world| {
-            if world.core(id).is_some() {
-                let call_id = CallId(world.fresh_number());
-                world.log(format_args!("{call_id:?} to {id}: {call:?}"));
-                world.member_mut(id).callers.insert(call_id, (from, caller));
-                world.give(id, Input::Call(call_id, call));
-            }
-        });
+        self.post(from, id.actor(), move |world| world.take_call_in(id, from, call, caller));
+    }
+
+    pub(crate) fn take_call_in(&mut self, id: MemberId, from: Actor, call: Call, caller: Caller) {
+        if self.core(id).is_some() {
+            let call_id = CallId(self.fresh_number());
+            self.log(format_args!("{call_id:?} to {id}: {call:?}"));
+            self.member_mut(id).callers.insert(call_id, (from, caller));
+            self.give(id, Input::Call(call_id, call));
+        }
     }
 
     fn give(&mut self, id: MemberId, input: Input) {

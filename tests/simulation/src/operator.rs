@@ -61,6 +61,7 @@ impl World {
 
     fn store_tree(&mut self, config: QueueConfig, labels: Labels) {
         self.store_next(QueueTree { config, labels, ..QueueTree::clone(self.store.tree()) });
+        self.list_maxima();
     }
 
     /// The drain has no deadline, so it excuses the end of no container.
@@ -78,7 +79,7 @@ impl World {
         self.store_next(tree);
     }
 
-    fn store_next(&mut self, mut tree: QueueTree) {
+    pub(crate) fn store_next(&mut self, mut tree: QueueTree) {
         tree.version += 1;
         self.log(format_args!("the store has {tree:?}"));
         self.store.trees.push(Arc::new(tree));
@@ -157,6 +158,11 @@ impl World {
         let rows: Vec<_> = self.store.rows.values().map(|row| (row.id(), row.home)).collect();
         let Some((id, home)) = self.pick(&rows) else { return };
         let Some(home) = self.subcluster_numbered(home) else { return };
+        if let (Intervention::Move(queue), Some(job)) =
+            (&intervention, self.jobs.iter_mut().find(|it| it.id == id))
+        {
+            job.moved_to.push(queue.clone());
+        }
         let caller = move |world: &mut World, answer| {
             if matches!(answer, Ok(Answer::Intervene(true))) {
                 world.note(case);

@@ -123,6 +123,7 @@ impl World {
         writer: Option<Writer>,
     ) {
         let number = self.fresh_number();
+        self.replies.ends_due.remove(&attempt);
         let is_owed_a_reply = self.masters.get(&attempt).is_some_and(|master| master.has_missed_a_reply());
         self.note_if(is_owed_a_reply, "proxy restart with an unacknowledged reply");
         let (outputs, links, calls, alarm, shares) = Default::default();
@@ -185,6 +186,7 @@ impl World {
                     self.process(at).is_some_and(|it| it.shares.has_raced(link.leg, &news.events));
                 self.note_if(has_raced, "withdrawal racing a grant");
             }
+            LegReply::SecondaryLost(number) => self.check_write_off(attempt, *number),
             LegReply::Closed(Closure::Superseded) => self.note("proxy superseded"),
             LegReply::Closed(Closure::Ended(_)) => self.check_closed_leg(attempt, link.leg),
             LegReply::Opened { terms, .. } | LegReply::Terms(terms) if link.leg == LegId::Home => {

@@ -155,7 +155,11 @@ impl World {
         let group = &mut self.subclusters[subcluster];
         let term = group.term;
         group.uncommitted.push_back(entry);
-        self.health.proposed(id, group.committed.len() + group.uncommitted.len());
+        let index = group.committed.len() + group.uncommitted.len();
+        self.health.proposed(id, index);
+        self.checker
+            .proposals
+            .insert((subcluster, index), (self.member(id).applied, self.time_of(id.actor())));
         let slow = self.mishap(self.network.unreliability);
         self.after(if slow { 50..=600 } else { 1..=6 }, move |world| world.commit_next(id, term));
         if self.mishap(self.network.unreliability / 8.0) {

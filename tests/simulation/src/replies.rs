@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use steelwool_amrmproxy::ledger::{Answer, LegId};
 use steelwool_model::leg::{LegEvent, LegRequest};
-use steelwool_model::{Allocation, AskKey, AttemptId, ContainerEnd, ContainerId, Grant, Registered, Result};
+use steelwool_model::{
+    Allocation, AskKey, AttemptId, ContainerEnd, ContainerId, Grant, Registered, Result, SubclusterNumber,
+};
 
 use crate::needs::is_at;
 use crate::world::World;
@@ -23,6 +25,9 @@ pub(crate) struct Replies {
     pub(crate) given_back: BTreeSet<(AttemptId, ContainerId)>,
     /// The containers that have been granted to gangs.
     gang_members: BTreeSet<ContainerId>,
+    /// The containers in written-off secondaries, each with the reply that must have brought its end. A proxy that
+    /// starts afresh has to be told again.
+    pub(crate) ends_due: BTreeMap<AttemptId, BTreeMap<ContainerId, u32>>,
 }
 
 impl Replies {
@@ -94,6 +99,12 @@ impl World {
             if !self.replies.delivered.contains(&key) || !self.replies.ended.insert(key) {
                 self.violate(format!("invariant 4: the end of {container} comes twice, or before its grant"));
             }
+        }
+        let mut due = self.replies.ends_due.get(&attempt).into_iter().flatten();
+        if let Some((container, _)) =
+            due.find(|(it, by)| **by <= id && !self.replies.ended.contains(&(attempt, **it)))
+        {
+            self.violate(format!("invariant 4: {container} is written off, but its master hears of no end"));
         }
         allocation.updated_nodes.iter().for_each(|node| self.check_node_update(node));
         for key in allocation.preempted.iter().map(|warning| (attempt, warning.container)) {
@@ -186,6 +197,28 @@ impl World {
             LegId::Secondary(_) => self.note_if(self.has_successor(attempt), "zombie fenced by a secondary"),
             LegId::Home => self.note_if(self.has_successor(attempt), "zombie fenced by its home"),
         }
+    }
+
+    /// A home has told a proxy that it no longer waits for a secondary.
+    pub(crate) fn check_write_off(&mut self, attempt: AttemptId, secondary: SubclusterNumber) {
+        self.note("secondary written off");
+        self.checker
+            .written_off
+            .extend(self.subcluster_numbered(secondary).map(|it| (attempt.application, it)));
+        if !self.ends.may_lose_legs {
+            self.violate(format!(
+                "invariant 5: subcluster number {secondary} is written off with no long outage"
+            ));
+        }
+        // One reply may have been made already.
+        let Some(by) = self.masters.get(&attempt).map(|master| master.issued_id + 2) else { return };
+        let held = self.replies.delivered.difference(&self.replies.ended);
+        let held: Vec<_> = held
+            .filter(|(to, it)| *to == attempt && it.subcluster() == secondary)
+            .map(|(_, it)| (*it, by))
+            .collect();
+        self.note_if(!held.is_empty(), "secondary written off with containers in use");
+        self.replies.ends_due.entry(attempt).or_default().extend(held);
     }
 
     pub(crate) fn check_leg_request(&mut self, attempt: AttemptId, request: &LegRequest) {

@@ -5,14 +5,17 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use steelwool_federation_store::{Roster, Stage, Transition};
 use steelwool_model::membership::{MembershipReply, MembershipRequest, Outcome};
 use steelwool_model::presence::AdmissionAnswer;
 use steelwool_model::queues::QueueTree;
+use steelwool_model::shares::Shares;
 use steelwool_model::{ApplicationId, Error, ErrorKind, Result, SubclusterNumber, Timestamp};
 use steelwool_router::core::{Directory, Driver, Reply, Step};
 use steelwool_subcluster_rm::core::{Answer, Call, StreamId};
 
+use crate::duties::Duties;
 use crate::network::{Message, Party, Towards};
 use crate::outages::Actor;
 use crate::proxy::Host;
@@ -27,13 +30,16 @@ type Done = Rc<dyn Fn(&mut World, Result<()>)>;
 pub(crate) struct Router {
     /// Tells it from its predecessors. `None` while it is down.
     pub(crate) life: Option<u64>,
-    directory: Directory,
+    pub(crate) directory: Directory,
+    pub(crate) duties: Duties,
+    /// As last read.
+    shares: Arc<Shares>,
     /// The number of the latest read of the roster that the directory has had.
     last_read: u64,
     /// By the number of the step whose reply each awaits.
     drivers: BTreeMap<u64, (Driver, Done)>,
-    /// The leaders that have sent a summary.
-    leaders: Vec<StreamId>,
+    /// The leaders that have sent a summary, with the public key in it.
+    leaders: BTreeMap<StreamId, Bytes>,
 }
 
 fn no_answer() -> Reply {
@@ -83,13 +89,14 @@ impl World {
     }
 
     /// Tells `done` whether the store could be read.
-    fn poll(&mut self, router: usize, done: impl FnOnce(&mut Self, bool) + 'static) {
+    pub(crate) fn poll(&mut self, router: usize, done: impl FnOnce(&mut Self, bool) + 'static) {
         self.transact(router, Store::read_roster, move |world, read| {
             let has_read = read.is_some();
             match read {
-                Some((number, roster, tree)) if number > world.routers[router].last_read => {
+                Some((number, roster, tree, shares)) if number > world.routers[router].last_read => {
                     world.routers[router].last_read = number;
-                    world.observe(router, roster, tree);
+                    world.observe(router, roster, tree, shares);
+                    world.attend_to_duties(router);
                 }
                 Some(_) => {}
                 None => world.routers[router].directory.store_failed(),
@@ -98,7 +105,7 @@ impl World {
         });
     }
 
-    fn observe(&mut self, router: usize, roster: Roster, tree: Option<Arc<QueueTree>>) {
+    fn observe(&mut self, router: usize, roster: Roster, tree: Option<Arc<QueueTree>>, shares: Arc<Shares>) {
         let now = self.time_of(Actor::Router(router));
         let directory = &mut self.routers[router].directory;
         let new_tree = tree.filter(|tree| tree.version > directory.queues().version);
@@ -106,13 +113,27 @@ impl World {
         let before = Arc::clone(directory.federation());
         directory.observe(roster, now);
         let is_new_view = *directory.federation() != before;
-        for leader in self.routers[router].leaders.clone() {
+        let is_new_round =
+            std::mem::replace(&mut self.routers[router].shares, Arc::clone(&shares)).round != shares.round;
+        for leader in Vec::from_iter(self.routers[router].leaders.keys().copied()) {
             if new_tree.is_some() {
                 self.send_tree(router, leader);
             }
             if is_new_view {
                 self.send_view(router, leader);
             }
+            if is_new_round {
+                self.send_share(router, leader);
+            }
+        }
+    }
+
+    fn send_share(&mut self, router: usize, leader: StreamId) {
+        let Router { directory, leaders, shares, .. } = &self.routers[router];
+        let mut members = directory.federation().members.iter().map(|view| &view.member);
+        let own = members.find(|member| Some(&member.public_key) == leaders.get(&leader));
+        if let Some(share) = own.and_then(|member| shares.of(member.number)) {
+            self.reply_to_leader(leader, MembershipReply::Share(share));
         }
     }
 
@@ -134,10 +155,10 @@ impl World {
         let (now, is_up) = (self.time_of(Actor::Router(router)), self.routers[router].directory.is_ready());
         match message {
             Message::MembershipRequest(MembershipRequest::Summary(summary)) if is_up => {
-                if !self.routers[router].leaders.contains(&leader) {
-                    self.routers[router].leaders.push(leader);
+                if self.routers[router].leaders.insert(leader, summary.public_key.clone()).is_none() {
                     self.send_tree(router, leader);
                     self.send_view(router, leader);
+                    self.send_share(router, leader);
                 }
                 let store_it = move |store: &mut Store| store.store_summary(summary, now);
                 self.transact(router, store_it, move |world, stored| match stored {
@@ -166,7 +187,7 @@ impl World {
     }
 
     fn drop_leader(&mut self, router: usize, leader: StreamId) {
-        self.routers[router].leaders.retain(|stream| *stream != leader);
+        self.routers[router].leaders.remove(&leader);
         self.hang_up(leader, Towards::Member);
     }
 

@@ -6,11 +6,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use steelwool_federation_store::{ApplicationRow, Roster, RosterEntry, Stage, Transition};
+use steelwool_federation_store::{ApplicationRow, Lease, Roster, RosterEntry, Stage, Transition};
 use steelwool_model::membership::{Member, Summary};
 use steelwool_model::queues::QueueTree;
 use steelwool_model::{ApplicationId, Generation, SubclusterNumber, Timestamp};
 
+use steelwool_model::shares::Shares;
+
+use crate::maxima::Basis;
 use crate::outages::Actor;
 use crate::world::World;
 
@@ -25,6 +28,9 @@ pub(crate) struct Store {
     /// Every one that has been stored, oldest first.
     pub(crate) trees: Vec<Arc<QueueTree>>,
     no_tree: QueueTree,
+    pub(crate) shares: Arc<Shares>,
+    /// Of a round that the checker has yet to hear of.
+    basis: Option<Basis>,
     /// How many times a row has changed, and how many times the roster has been read.
     changes: u64,
     reads: u64,
@@ -36,9 +42,32 @@ impl Store {
     }
 
     /// With a number that orders the reads.
-    pub(crate) fn read_roster(&mut self) -> (u64, Roster, Option<Arc<QueueTree>>) {
+    pub(crate) fn read_roster(&mut self) -> (u64, Roster, Option<Arc<QueueTree>>, Arc<Shares>) {
         self.reads += 1;
-        (self.reads, self.roster.clone(), self.trees.last().cloned())
+        (self.reads, self.roster.clone(), self.trees.last().cloned(), Arc::clone(&self.shares))
+    }
+
+    pub(crate) fn take_lease(&mut self, seen: &Lease, holder: String) -> Option<u64> {
+        let lease = &mut self.roster.lease;
+        ((lease.fence, lease.renewals) == (seen.fence, seen.renewals)).then(|| {
+            *lease = Lease { holder, fence: seen.fence + 1, renewals: 0 };
+            lease.fence
+        })
+    }
+
+    pub(crate) fn renew_lease(&mut self, fence: u64, holder: &str) -> bool {
+        let lease = &mut self.roster.lease;
+        let is_held = lease.fence == fence && lease.holder == holder;
+        lease.renewals += u64::from(is_held);
+        is_held
+    }
+
+    pub(crate) fn replace_shares(&mut self, fence: u64, shares: Arc<Shares>, basis: Basis) -> bool {
+        let is_next = self.roster.lease.fence == fence && self.shares.round + 1 == shares.round;
+        if is_next {
+            (self.shares, self.basis) = (shares, Some(basis));
+        }
+        is_next
     }
 
     pub(crate) fn store_summary(&mut self, summary: Summary, now: Timestamp) {
@@ -118,6 +147,7 @@ impl World {
         self.post(actor, Actor::Store, move |world| {
             let before = world.store.changes;
             let result = (world.now >= world.store.down_until).then(|| work(&mut world.store));
+            world.store.basis.take().into_iter().for_each(|basis| world.weigh_round(basis));
             has_committed.set(has_committed.get() || world.store.changes > before);
             // The connection may break after the commit.
             let result = result.filter(|_| !world.mishap(world.network.unreliability));

@@ -16,6 +16,7 @@ use crate::clocks::Clocks;
 use crate::ends::Ends;
 use crate::health::Health;
 use crate::master::Master;
+use crate::maxima::Maxima;
 use crate::network::Network;
 use crate::node::Node;
 use crate::outages::{Actor, Outages};
@@ -66,6 +67,7 @@ pub(crate) struct World {
     pub(crate) replies: Replies,
     pub(crate) ends: Ends,
     pub(crate) health: Health,
+    pub(crate) maxima: Maxima,
 }
 
 /// When an actor is next due to be woken, so that only one alarm for it is live.
@@ -115,6 +117,7 @@ impl World {
             replies: Replies::default(),
             ends: Ends::default(),
             health: Health::default(),
+            maxima: Maxima::default(),
         };
         world.has_long_fault = world.chance(0.2);
         world.is_crowded = world.chance(0.3);
@@ -130,7 +133,11 @@ impl World {
         (0..world.between(2..=6)).for_each(|_| world.add_job());
         world.store_new_tree();
         world.relabel();
+        world.store_first_policies();
+        // No Router has seen the earlier ones, so they excuse nothing.
+        world.store.trees.drain(..world.store.trees.len().saturating_sub(1));
         world.plan_faults();
+        world.keep_reading_books();
         world.keep_asking_why();
         world
     }
