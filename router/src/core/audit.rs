@@ -10,7 +10,7 @@ use steelwool_model::backup::Roll;
 use steelwool_model::{ApplicationId, Generation, SubclusterNumber};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Repair {
+pub enum Repair {
     /// This subcluster runs it, and the store does not know.
     PutBack(SubclusterNumber, ApplicationId),
     /// It has ended, and the store has lost its outcome.
@@ -22,7 +22,7 @@ pub(crate) enum Repair {
 }
 
 /// In the order in which to make them.
-pub(crate) fn repairs(
+pub fn repairs(
     placings: &[Placing],
     rolls: &BTreeMap<SubclusterNumber, Roll>,
     is_lost: impl Fn(&Placing) -> bool,

@@ -119,12 +119,12 @@ impl Directory {
     }
 
     /// Whether, since this was last asked, the store may have been rolled back or a subcluster lost.
-    pub(crate) fn take_doubt(&mut self) -> bool {
+    pub fn take_doubt(&mut self) -> bool {
         std::mem::take(&mut self.in_doubt)
     }
 
     /// Whether the subcluster that had this number and name has been formed anew, or is silent and declared lost.
-    pub(crate) fn has_lost(&self, number: SubclusterNumber, name: &SubclusterName) -> bool {
+    pub fn has_lost(&self, number: SubclusterNumber, name: &SubclusterName) -> bool {
         let mut members = self.federation.members.iter().map(|view| &view.member);
         members.any(|member| member.name == *name && member.number > number) || self.is_given_up(number)
     }

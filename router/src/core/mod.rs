@@ -11,7 +11,7 @@ mod moves;
 mod planning;
 mod queues;
 
-pub(crate) use audit::{Repair, repairs};
+pub use audit::{Repair, repairs};
 pub use directory::{Directory, LEASE};
 pub(crate) use driver::not_found;
 pub use driver::{Driver, Reply, Step};

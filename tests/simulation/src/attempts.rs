@@ -4,9 +4,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use steelwool_model::presence::Intervention;
-use steelwool_model::{AttemptId, ContainerId, Timestamp};
+use steelwool_model::{AttemptId, ContainerId, Generation, Timestamp};
 use steelwool_subcluster_rm::core::Call;
 
+use crate::losses::life_of;
 use crate::member::MemberId;
 use crate::outages::Actor;
 use crate::world::{EXPIRY, STORM_ENDS, World};
@@ -81,7 +82,7 @@ impl World {
     }
 
     pub(crate) fn has_successor(&self, attempt: AttemptId) -> bool {
-        self.checker.launched.iter().any(|it| it.application == attempt.application && *it > attempt)
+        self.checker.launched.iter().any(|it| life_of(*it) == life_of(attempt) && *it > attempt)
     }
 
     /// Whether some fault accounts for the attempt's failure.
@@ -99,7 +100,7 @@ impl World {
         if number < std::mem::replace(latest, number) {
             self.violate(format!("invariant 4: {container} is granted to an attempt that has been replaced"));
         }
-        if container.is_master() && number > 1 {
+        if container.is_master() && number % Generation::LEAP > 1 {
             self.note("attempt retried");
             let earlier = (1..number).rev().map(|number| application.attempt(number));
             let last = earlier.take(1).find(|it| self.checker.launched.contains(it) && !self.is_harmed(*it));

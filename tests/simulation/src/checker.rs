@@ -11,6 +11,7 @@ use steelwool_model::{
 use steelwool_subcluster_rm::core::{Holding, Snapshot};
 
 use crate::books::Meter;
+use crate::losses::{Life, life_of};
 use crate::member::MemberId;
 use crate::network::Party;
 use crate::node::Node;
@@ -31,7 +32,7 @@ pub(crate) struct Checker {
     /// The last attempt of each application that each subcluster has granted to.
     pub(crate) latest_attempts: BTreeMap<(usize, ApplicationId), u32>,
     /// The subcluster that has run each application's masters.
-    pub(crate) homes: BTreeMap<ApplicationId, usize>,
+    pub(crate) homes: BTreeMap<Life, usize>,
     pub(crate) launched: BTreeSet<AttemptId>,
     /// The attempts whose master has asked to finish.
     pub(crate) finishing: BTreeSet<AttemptId>,
@@ -47,7 +48,7 @@ pub(crate) struct Checker {
     /// The subclusters that will not have an attempt back.
     pub(crate) lost_legs: BTreeSet<(AttemptId, usize)>,
     /// The secondaries that a home has told a proxy it has given up.
-    pub(crate) written_off: BTreeSet<(ApplicationId, usize)>,
+    pub(crate) written_off: BTreeSet<(Life, usize)>,
     pub(crate) has_moves: bool,
 }
 
@@ -58,6 +59,10 @@ impl Checker {
 
     pub(crate) fn has_tasks(&self, application: ApplicationId) -> bool {
         self.holdings.values().flatten().any(|it| it.application() == application && !it.is_master())
+    }
+
+    pub(crate) fn home_of(&self, attempt: AttemptId) -> Option<usize> {
+        self.homes.get(&life_of(attempt)).copied()
     }
 
     pub(crate) fn log(&self, subcluster: usize) -> &[Snapshot] {
@@ -117,7 +122,7 @@ impl World {
                 self.violate(format!("invariant 1: {container} is granted for a second time"));
             }
             if container.is_master()
-                && *self.checker.homes.entry(container.application()).or_insert(subcluster) != subcluster
+                && *self.checker.homes.entry(life_of(container.attempt)).or_insert(subcluster) != subcluster
             {
                 self.violate(format!("invariant 1: {container} gives its application a second home"));
             }
@@ -148,11 +153,7 @@ impl World {
 
     /// Whether its home's log has this attempt running.
     pub(crate) fn is_live(&self, attempt: AttemptId) -> bool {
-        let home = self
-            .checker
-            .homes
-            .get(&attempt.application)
-            .and_then(|home| self.checker.states.get(home)?.last());
+        let home = self.checker.home_of(attempt).and_then(|home| self.checker.state(home));
         home.is_some_and(|state| state.is_running(attempt))
     }
 
@@ -221,8 +222,9 @@ impl World {
         }
         let last = row.report.attempt.map(|number| id.attempt(number));
         let is_explained = match (&row.stage, row.report.state) {
+            (Stage::GivenUp { .. }, _) if self.losses.given_up.contains(&id) => row.submission.spec.unmanaged,
             (Stage::GivenUp { .. }, _) => {
-                !acknowledged && !row.has_moved && !self.checker.homes.contains_key(&id)
+                !acknowledged && !row.has_moved && !self.checker.homes.contains_key(&(id, 0))
             }
             (_, ApplicationState::Killed) => {
                 self.note(if kill_sent { "application killed" } else { "lifetime ran out" });

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use steelwool_federation_store::Stage;
 use steelwool_model::{
-    ApplicationId, ApplicationSpec, AttemptId, Command, ErrorKind, LaunchSpec, QueuePath, Resources, Result,
-    UserName,
+    ApplicationId, ApplicationSpec, Command, ErrorKind, LaunchSpec, QueuePath, Resources, Result, UserName,
 };
 use steelwool_router::core::Driver;
 use steelwool_subcluster_rm::core::{Answer, Call};
 
+use crate::losses::life_of;
 use crate::operator::{LEAVES, label};
 use crate::outages::Actor;
 use crate::proxy::Host;
@@ -80,25 +80,30 @@ impl World {
             return;
         }
         if result.is_ok() && self.jobs[job].answer.is_none() && self.jobs[job].spec.unmanaged {
-            self.run_unmanaged_master(self.jobs[job].id.attempt(1));
+            self.run_unmanaged_master(self.jobs[job].id);
         }
         let Job { id, answer, .. } = &mut self.jobs[job];
-        if *answer.get_or_insert(result.clone()) != result {
+        if *answer.get_or_insert(result.clone()) != result && !self.losses.given_up.contains(id) {
             let complaint = format!("invariant 1: submitting {id} gave {answer:?}, and then {result:?}");
             self.violate(complaint);
         }
     }
 
     /// Asks the home for the token until it has it, or the application is over.
-    fn run_unmanaged_master(&mut self, attempt: AttemptId) {
-        let row = self.store.rows.get(&attempt.application).filter(|row| row.stage != Stage::Ended);
-        let Some(row) = row.filter(|_| !self.checker.launched.contains(&attempt)) else { return };
+    fn run_unmanaged_master(&mut self, id: ApplicationId) {
+        let row =
+            self.store.rows.get(&id).filter(|row| !matches!(row.stage, Stage::Ended | Stage::GivenUp { .. }));
+        let Some(row) = row else { return };
+        let attempt = id.attempt(row.generation.attempts_skipped() + 1);
+        if self.checker.launched.contains(&attempt) {
+            return;
+        }
         let (generation, Some(home)) = (row.generation, self.subcluster_numbered(row.home)) else { return };
         let caller = move |world: &mut World, answer: Result<Answer>| {
             if let Ok(Answer::MasterToken(token)) = answer
                 && world.checker.launched.insert(attempt)
             {
-                world.checker.homes.insert(attempt.application, home);
+                world.checker.homes.insert(life_of(attempt), home);
                 for router in 0..world.routers.len() {
                     world.host_proxy(Host::Router(router), attempt, home, token.clone());
                 }
@@ -106,7 +111,7 @@ impl World {
             }
         };
         self.call(Actor::User, home, Call::MasterToken(attempt, generation), Rc::new(caller));
-        self.after(200..=1000, move |world| world.run_unmanaged_master(attempt));
+        self.after(200..=1000, move |world| world.run_unmanaged_master(id));
     }
 
     pub(crate) fn kill_some_job(&mut self) {

@@ -1,7 +1,7 @@
 //! Where the policies let an application run, worked out apart from `steelwool-policies`.
 
 use steelwool_model::routing::{Policies, Settings, SplitPolicy, Weights};
-use steelwool_model::{ApplicationId, ApplicationSpec, ContainerId, QueuePath};
+use steelwool_model::{ApplicationId, ApplicationSpec, AttemptId, ContainerId, QueuePath};
 
 use crate::clients::Job;
 use crate::operator::LEAVES;
@@ -73,13 +73,8 @@ impl World {
     }
 
     /// Invariant 8: whether the latest policies are certain to let the application's tasks into the subcluster.
-    pub(crate) fn is_open_to(
-        &self,
-        application: ApplicationId,
-        queue: &QueuePath,
-        subcluster: usize,
-    ) -> bool {
-        let (Some(job), Some(&home)) = (self.job(application), self.checker.homes.get(&application)) else {
+    pub(crate) fn is_open_to(&self, attempt: AttemptId, queue: &QueuePath, subcluster: usize) -> bool {
+        let (Some(job), Some(home)) = (self.job(attempt.application), self.checker.home_of(attempt)) else {
             return true;
         };
         let routing = &self.store.tree().routing;
@@ -92,8 +87,11 @@ impl World {
 
     /// A change takes a while to arrive, so a grant passes if any policies so far allow it in any of the job's queues.
     pub(crate) fn check_confinement(&mut self, subcluster: usize, container: ContainerId) {
-        let id = container.application();
-        let (Some(job), Some(&home)) = (self.job(id), self.checker.homes.get(&id)) else { return };
+        let (Some(job), Some(home)) =
+            (self.job(container.application()), self.checker.home_of(container.attempt))
+        else {
+            return;
+        };
         let queues: Vec<QueuePath> = job.spec.queue.parse().into_iter().chain(job.moved_to.clone()).collect();
         let all: Vec<_> = (self.store.trees.iter())
             .flat_map(|tree| queues.iter().map(|queue| Bounds::new(self, &tree.routing.policies, job, queue)))

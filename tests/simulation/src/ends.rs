@@ -6,6 +6,7 @@ use steelwool_model::node_stream::Orders;
 use steelwool_model::{AttemptId, ContainerEnd, ContainerId, ExitStatus, Fitness};
 use steelwool_nodemanager::lifecycle::Effect;
 
+use crate::losses::life_of;
 use crate::world::World;
 
 #[derive(Default)]
@@ -135,7 +136,7 @@ impl World {
         // A secondary also closes the leg of an attempt that has ended.
         let is_leg_gone = subcluster.is_some_and(|it| {
             self.checker.lost_legs.contains(&(attempt, it))
-                || self.checker.written_off.contains(&(attempt.application, it))
+                || self.checker.written_off.contains(&(life_of(attempt), it))
         }) || !self.is_live(attempt);
         if self.ends.exits.get(&end.container) != Some(&end.status)
             && !self.is_explained(end.container)

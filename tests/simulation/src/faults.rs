@@ -1,6 +1,6 @@
 //! Which faults strike whole processes and sites, and when. Those of single messages are in `network`.
 
-use steelwool_model::Timestamp;
+use steelwool_model::{SubclusterNumber, Timestamp};
 
 use crate::member::MemberId;
 use crate::outages::Actor;
@@ -68,7 +68,7 @@ impl World {
     fn strike_for_long(&mut self) {
         let until = self.in_about(3000..=10_000) + EXPIRY;
         let (subcluster, node) = (self.index(self.subclusters.len()), self.pick_busy_node());
-        match self.between(0..=12) {
+        match self.between(0..=16) {
             way @ 0..=3 => {
                 self.ends.lost_node = Some(node);
                 let members = self.member_actors(self.nodes[node].subcluster);
@@ -78,10 +78,8 @@ impl World {
                     _ => self.separate(&[Actor::Node(node)], &members, until),
                 }
             }
-            4 | 10..=12 => {
-                (self.ends.may_lose_legs, self.checker.may_lose_unmanaged) = (true, true);
-                self.isolate(subcluster, until);
-            }
+            4 | 10..=12 => self.isolate_for_long(subcluster),
+            13..=16 => self.isolate_a_secondary(),
             5 => {
                 self.ends.may_lose_legs = true;
                 self.note("whole subcluster paused beyond the expiries");
@@ -97,6 +95,39 @@ impl World {
                 self.true_leader(subcluster).into_iter().for_each(|leader| self.pause(leader.actor(), until));
             }
             _ => self.pick_master().into_iter().for_each(|attempt| self.hang_master(attempt)),
+        }
+    }
+
+    fn isolate_for_long(&mut self, subcluster: usize) {
+        // A home starts to count only once the Routers have found the secondary silent.
+        let until = self.in_about(3000..=20_000) + EXPIRY;
+        (self.ends.may_lose_legs, self.checker.may_lose_unmanaged) = (true, true);
+        self.isolate(subcluster, until);
+        if self.chance(0.4) {
+            self.after(0..=30_000, move |world| world.declare_lost(subcluster, until));
+        }
+    }
+
+    /// As soon as a master is using a container away from its home.
+    fn isolate_a_secondary(&mut self) {
+        let places =
+            self.checker.granted.iter().map(|(container, node)| (*container, self.nodes[*node].subcluster));
+        let mut away =
+            places.filter(|(it, at)| self.is_minded(*it) && self.checker.home_of(it.attempt) != Some(*at));
+        match away.next() {
+            Some((_, subcluster)) => self.isolate_for_long(subcluster),
+            None if self.now < STORM_ENDS => self.after(100..=200, Self::isolate_a_secondary),
+            None => {}
+        }
+    }
+
+    /// Masters seldom wait for room, so now and then a home's nodes fall ill just as an application is sent there.
+    pub(crate) fn perhaps_close(&mut self, home: SubclusterNumber) {
+        let Some(subcluster) = self.subcluster_numbered(home).filter(|_| self.mishap(0.06)) else { return };
+        let until = self.in_about(500..=2500);
+        self.nodes_of(subcluster).into_iter().for_each(|node| self.sicken(node, until));
+        if self.chance(0.4) {
+            self.drain_subcluster(subcluster, until);
         }
     }
 

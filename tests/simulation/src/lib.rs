@@ -5,6 +5,7 @@
 //! clients are imitations. Everything follows from the seed, so a failure replays exactly.
 
 mod attempts;
+mod audit;
 mod books;
 mod checker;
 mod clients;
@@ -17,6 +18,7 @@ mod faults;
 mod health;
 mod home_journal;
 mod limits;
+mod losses;
 mod master;
 mod maxima;
 mod member;

@@ -10,6 +10,7 @@ use steelwool_model::shares::Slices;
 use steelwool_model::{ApplicationId, AttemptId, Blocker, NodeInfo, Place, QueuePath, Resources, UserName};
 use steelwool_subcluster_rm::core::{Answer, Call, Holding, Snapshot};
 
+use crate::losses::life_of;
 use crate::needs::{Need, is_at};
 use crate::outages::Actor;
 use crate::partition::{Partition, is_beneath};
@@ -137,8 +138,8 @@ impl World {
             whole.queue_over_maximum(&terms.queue, &size.times(count), &whole.capacity()).is_none();
         let mut reachable = (0..self.subclusters.len()).filter(|it| {
             !self.checker.lost_legs.contains(&(attempt, *it))
-                && !self.checker.written_off.contains(&(attempt.application, *it))
-                && self.is_open_to(attempt.application, &terms.queue, *it)
+                && !self.checker.written_off.contains(&(life_of(attempt), *it))
+                && self.is_open_to(attempt, &terms.queue, *it)
         });
         reachable.any(|subcluster| {
             let own = self.partition(subcluster, tree, label.clone(), &masters);

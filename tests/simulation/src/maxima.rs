@@ -23,7 +23,6 @@ pub(crate) struct Maxima {
     /// The version of the last tree that changed the queues or the labels.
     version: u64,
     limits: BTreeMap<Key, Maximum>,
-    pub(crate) has_given_up: bool,
     /// The subclusters whose slices have been cut.
     cuts: BTreeSet<(Key, usize)>,
     /// The most that each subcluster has been told a queue is entitled to.
@@ -115,7 +114,7 @@ impl World {
         let all = 0..self.subclusters.len();
         let is_adopted =
             |it| self.checker.state(it).is_some_and(|it| it.queues().version >= self.maxima.version);
-        if self.maxima.has_given_up || !all.clone().all(is_adopted) {
+        if self.losses.declared.is_some() || !all.clone().all(is_adopted) {
             return;
         }
         let has_new_slices = match self.checker.log(subcluster) {

@@ -73,7 +73,8 @@ impl World {
         let (id, generation) = (*id, *generation);
         self.ask(router, home, Call::Withdraw(Box::new(withdrawal.clone())), move |world, answer| {
             if !matches!(answer, Some(Answer::Withdraw(true))) {
-                let has_started = answer.is_some() && world.checker.homes.contains_key(&id);
+                let has_started = answer.is_some()
+                    && world.checker.home_of(id.attempt(generation.attempts_skipped() + 1)).is_some();
                 world.note_if(has_started, "withdrawal racing the master's grant");
                 return world.consider_next(pass);
             }

@@ -8,6 +8,7 @@ use steelwool_model::{
     Allocation, AskKey, AttemptId, ContainerEnd, ContainerId, Grant, Registered, Result, SubclusterNumber,
 };
 
+use crate::losses::life_of;
 use crate::needs::is_at;
 use crate::world::World;
 
@@ -151,7 +152,7 @@ impl World {
         for Grant { container, .. } in grants {
             self.note("container inherited");
             let subcluster = self.subcluster_numbered(container.subcluster());
-            let is_away = subcluster.as_ref() != self.checker.homes.get(&attempt.application);
+            let is_away = subcluster != self.checker.home_of(attempt);
             self.note_if(is_away, "container inherited in a secondary");
             let is_due = container.application() == attempt.application
                 && container.attempt < attempt
@@ -202,9 +203,7 @@ impl World {
     /// A home has told a proxy that it no longer waits for a secondary.
     pub(crate) fn check_write_off(&mut self, attempt: AttemptId, secondary: SubclusterNumber) {
         self.note("secondary written off");
-        self.checker
-            .written_off
-            .extend(self.subcluster_numbered(secondary).map(|it| (attempt.application, it)));
+        self.checker.written_off.extend(self.subcluster_numbered(secondary).map(|it| (life_of(attempt), it)));
         if !self.ends.may_lose_legs {
             self.violate(format!(
                 "invariant 5: subcluster number {secondary} is written off with no long outage"

@@ -15,6 +15,7 @@ use steelwool_model::{ApplicationId, Error, ErrorKind, Result, SubclusterNumber,
 use steelwool_router::core::{Directory, Driver, Reply, Step};
 use steelwool_subcluster_rm::core::{Answer, Call, StreamId};
 
+use crate::audit::Audit;
 use crate::duties::Duties;
 use crate::network::{Message, Party, Towards};
 use crate::outages::Actor;
@@ -32,6 +33,7 @@ pub(crate) struct Router {
     pub(crate) life: Option<u64>,
     pub(crate) directory: Directory,
     pub(crate) duties: Duties,
+    pub(crate) audit: Audit,
     /// As last read.
     shares: Arc<Shares>,
     /// The number of the latest read of the roster that the directory has had.
@@ -97,6 +99,7 @@ impl World {
                     world.routers[router].last_read = number;
                     world.observe(router, roster, tree, shares);
                     world.attend_to_duties(router);
+                    world.audit_if_due(router);
                 }
                 Some(_) => {}
                 None => world.routers[router].directory.store_failed(),
@@ -227,7 +230,10 @@ impl World {
                     move |store: &mut Store| store.advance(application, generation, &transition, now);
                 self.query(router, application, advance, resume);
             }
-            Step::Admit(admission) => self.call_member(actor, admission.home, Call::Admit(admission), resume),
+            Step::Admit(admission) => {
+                self.perhaps_close(admission.home);
+                self.call_member(actor, admission.home, Call::Admit(admission), resume);
+            }
             Step::Kill { application, reason, at } => {
                 for home in at {
                     self.call_member(actor, home, Call::Kill(application, reason.clone()), resume);

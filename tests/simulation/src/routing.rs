@@ -78,7 +78,10 @@ impl World {
         let name = self.name_of(subcluster).clone();
         self.outages.last_until(until);
         self.edit_routing(|routing| _ = routing.intents.entry(name.clone()).or_insert(Intent::Drained));
-        self.at(until, move |world| world.edit_routing(|routing| _ = routing.intents.remove(&name)));
+        let resume = move |routing: &mut Routing| {
+            routing.intents.retain(|it, intent| (it, *intent) != (&name, Intent::Drained))
+        };
+        self.at(until, move |world| world.edit_routing(resume));
     }
 
     fn draw_profiles(&mut self) -> Policies {

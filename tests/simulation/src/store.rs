@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use steelwool_federation_store::{ApplicationRow, Lease, Roster, RosterEntry, Stage, Transition};
+use steelwool_federation_store::{ApplicationRow, Lease, Placing, Roster, RosterEntry, Stage, Transition};
 use steelwool_model::membership::{Member, Summary};
 use steelwool_model::queues::QueueTree;
 use steelwool_model::{ApplicationId, Generation, SubclusterNumber, Timestamp};
@@ -31,6 +31,8 @@ pub(crate) struct Store {
     pub(crate) shares: Arc<Shares>,
     /// Of a round that the checker has yet to hear of.
     basis: Option<Basis>,
+    /// The same for rows that have changed their stage, before and after.
+    advances: Vec<(ApplicationRow, ApplicationRow)>,
     /// How many times a row has changed, and how many times the roster has been read.
     changes: u64,
     reads: u64,
@@ -102,9 +104,28 @@ impl Store {
     ) {
         if let Some(row) = self.rows.get_mut(&id) {
             let next = row.advanced(generation, transition, now);
-            self.changes += u64::from(next.stage != row.stage);
+            if next.stage != row.stage {
+                self.changes += 1;
+                self.advances.push((row.clone(), next.clone()));
+            }
             *row = next;
         }
+    }
+
+    pub(crate) fn placings(&mut self) -> Vec<Placing> {
+        let placing = |row: &ApplicationRow| Placing {
+            application: row.id(),
+            generation: row.generation,
+            home: row.home,
+            home_name: row.report.home.clone(),
+            queue: row.report.queue.clone(),
+            accepted: row.stage == Stage::Accepted,
+        };
+        self.rows
+            .values()
+            .filter(|row| matches!(row.stage, Stage::Forwarding | Stage::Accepted))
+            .map(placing)
+            .collect()
     }
 
     pub(crate) fn stuck(&self, now: Timestamp) -> Vec<ApplicationId> {
@@ -148,6 +169,9 @@ impl World {
             let before = world.store.changes;
             let result = (world.now >= world.store.down_until).then(|| work(&mut world.store));
             world.store.basis.take().into_iter().for_each(|basis| world.weigh_round(basis));
+            std::mem::take(&mut world.store.advances)
+                .iter()
+                .for_each(|(before, after)| world.check_row(before, after));
             has_committed.set(has_committed.get() || world.store.changes > before);
             // The connection may break after the commit.
             let result = result.filter(|_| !world.mishap(world.network.unreliability));

@@ -15,6 +15,7 @@ use crate::clients::Job;
 use crate::clocks::Clocks;
 use crate::ends::Ends;
 use crate::health::Health;
+use crate::losses::Losses;
 use crate::master::Master;
 use crate::maxima::Maxima;
 use crate::network::Network;
@@ -67,6 +68,7 @@ pub(crate) struct World {
     pub(crate) replies: Replies,
     pub(crate) ends: Ends,
     pub(crate) health: Health,
+    pub(crate) losses: Losses,
     pub(crate) maxima: Maxima,
 }
 
@@ -117,6 +119,7 @@ impl World {
             replies: Replies::default(),
             ends: Ends::default(),
             health: Health::default(),
+            losses: Losses::default(),
             maxima: Maxima::default(),
         };
         world.has_long_fault = world.chance(0.2);
