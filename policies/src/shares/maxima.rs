@@ -61,7 +61,7 @@ impl Maximum<'_> {
         let (key, whole) = (self.tree.key(self.index), self.amount(&self.limit, &Resources::ZERO));
         let stakes: Vec<_> =
             (0..parties.len()).map(|at| self.stake(at, &parties[at], &appetites[at])).collect();
-        let mut unheld = &whole - &stakes.iter().map(|it| &it.held).sum();
+        let mut all_held: Resources = stakes.iter().map(|it| &it.held).sum();
         let is_relative = self.tree.is_relative(self.index);
         for (at, (stake, target)) in stakes.iter().zip(targets(&whole, &stakes, turn)).enumerate() {
             let open = &target - &stake.used;
@@ -70,8 +70,10 @@ impl Maximum<'_> {
                 .map(|name, all| if self.limit.contains_key(name) { all.min(open.get(name)) } else { all });
             let party = &mut parties[at];
             if party.is_up_to_date() {
-                let slice = target.each_min(&(&stake.held + &unheld));
-                unheld -= &(&slice - &stake.held);
+                // What it uses beyond its slice may be held by others too, so that alone earns it no more.
+                let present = self.slice(party.census.slices.maxima.get(&key), &self.tree.capacities[at]);
+                let slice = target.each_min(&present.each_max(&(&whole - &(&all_held - &stake.held))));
+                all_held += &(&slice - &stake.held);
                 // Without an entry the slice follows the tree and the nodes at once, and costs no records.
                 let is_default = is_relative && slice == stake.even;
                 if !is_default || party.census.slices.maxima.contains_key(&key) {
