@@ -49,6 +49,11 @@ impl Forgotten {
         self.recent.iter().copied()
     }
 
+    /// Whether it has this generation or a later one, which fences it.
+    fn has_reached(&self, key @ (id, _): Key) -> bool {
+        self.recent.range(key..).next().is_some_and(|(other, _)| *other == id)
+    }
+
     /// Whether `key` could have been forgotten since the total was `total`.
     fn may_include(&self, key: Key, total: u64) -> bool {
         self.recent.contains(&key) || self.total.saturating_sub(total) > self.in_order.len() as u64
@@ -117,7 +122,7 @@ impl Cluster {
         let Ticket { attempt, generation, session, user, position, keep_containers, home, .. } = ticket;
         let id = attempt.application;
         // A ticket that outlives this record opens a leg for nothing, until the home is next asked about it.
-        if self.forgotten.recent.contains(&(id, generation)) {
+        if self.forgotten.has_reached((id, generation)) {
             return;
         }
         self.supersede(id, generation, effects);
