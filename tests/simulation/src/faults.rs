@@ -22,6 +22,10 @@ impl World {
             let change = changes[self.index(changes.len())];
             self.after(0..=STORM_ENDS.0, change);
         }
+        // An application that comes with its containers takes a queue beyond its slices.
+        if self.is_crowded && self.chance(0.4) {
+            (0..8).for_each(|_| self.after(4000..=STORM_ENDS.0, Self::move_some_job));
+        }
         if self.has_long_fault {
             self.after(3000..=15_000, Self::strike_for_long);
         }
