@@ -25,6 +25,8 @@ struct Stake {
     wanted: Resources,
     step: Resources,
     held: Resources,
+    /// Whether something waits there, and only masters run.
+    is_stalled: bool,
     /// Its slice while no subcluster wants more than its own.
     even: Resources,
 }
@@ -41,8 +43,9 @@ pub(super) fn divide(tree: &Tree<'_>, parties: &mut [Party<'_>], turn: u64, whic
         }
         if let Some(sums) = node.parent.map(|parent| &mut sums[parent]).filter(|_| node.is_active) {
             sums.resize(parties.len(), Appetite::default());
-            for (sum, Appetite { used, waiting, step, .. }) in sums.iter_mut().zip(appetites) {
+            for (sum, Appetite { used, masters, waiting, step }) in sums.iter_mut().zip(appetites) {
                 (sum.used, sum.waiting) = (&sum.used + &used, &sum.waiting + &waiting);
+                sum.masters += &masters;
                 sum.step = sum.step.each_max(&step);
             }
         }
@@ -99,7 +102,17 @@ impl Maximum<'_> {
         let due = party.dues.get(&key).map(|due| self.limited(&due.share)).unwrap_or_default();
         let soon = free.each_max(&(&due.each_max(&even) - &used)).each_max(&step);
         let wanted = &used + &waiting.each_min(&soon);
-        Stake { is_live: party.is_live, capacity: self.limited(capacity), used, wanted, step, held, even }
+        let is_stalled = !waiting.is_zero() && used.fits_in(&appetite.masters);
+        Stake {
+            is_stalled,
+            is_live: party.is_live,
+            capacity: self.limited(capacity),
+            used,
+            wanted,
+            step,
+            held,
+            even,
+        }
     }
 
     /// What a subcluster of this capacity enforces with this entry.
@@ -192,8 +205,21 @@ fn deal(stakes: &[Stake], targets: &mut [Resources], spare: &mut Resources, turn
         // Between equals, room stays where it is in use.
         Reverse((fullness, stakes[at].used.fits_in(target), place(at), at))
     };
-    let mut rising: BinaryHeap<_> =
-        (0..count).filter(|at| stakes[*at].is_live).map(|at| entry(at, &targets[at])).collect();
+    // The emptiest may never use its step, as when its nodes are blacklisted, so the stalled go first in turn.
+    let live = || (0..count).filter(|at| stakes[*at].is_live);
+    if let Some(at) = live().filter(|at| stakes[*at].is_stalled).min_by_key(|at| place(*at)) {
+        let Stake { used, step, wanted, .. } = &stakes[at];
+        let piece = &(used + step).each_min(wanted) - &targets[at];
+        let in_use: Resources = live()
+            .filter(|it| *it != at)
+            .map(|it| &stakes[it].used - &targets[it])
+            .fold(Resources::ZERO, |sum, it| &sum + &it);
+        if piece.fits_in(&(&*spare - &in_use)) {
+            *spare -= &piece;
+            targets[at] += &piece;
+        }
+    }
+    let mut rising: BinaryHeap<_> = live().map(|at| entry(at, &targets[at])).collect();
     let (whole, mut short) = (spare.clone(), Vec::new());
     while let Some(Reverse((.., at))) = rising.pop() {
         let Stake { wanted, step, .. } = &stakes[at];
