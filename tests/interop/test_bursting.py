@@ -18,7 +18,9 @@ ONE_OWNED_NODE = ("--subclusters", "1", "--nodes", "1")
 
 
 def machines(federation):
-    return [it for status in federation.json("federationadmin", "burst", "status") for it in status["machines"]]
+    return [
+        it for status in federation.json("federationadmin", "burst", "status") for it in status["machines"]
+    ]
 
 
 def test_spark_overflows_and_the_nodes_are_given_back(start_federation, programs):
@@ -75,16 +77,21 @@ def boot(ec2, programs, federation, instance):
     attribute = ec2.describe_instance_attribute(InstanceId=instance, Attribute="userData")
     script = base64.b64decode(attribute["UserData"]["Value"]).decode()
     config, file = script.split("END_OF_CONFIG")[1].strip("'"), federation.folder / f"{instance}.toml"
+    config = config.replace("NODE_ADDRESS", "127.0.0.1")
     file.write_text(config)
     assert federation.json("config", "check", str(file))["kind"] == "nm"
-    config = config.replace("0.0.0.0:8041", "127.0.0.1:0").replace("/var/lib/steelwool", str(file.with_suffix("")))
+    config = config.replace("0.0.0.0:8041", "127.0.0.1:0").replace(
+        "/var/lib/steelwool", str(file.with_suffix(""))
+    )
     config = config.replace("s3a://example-logs", federation.folder.as_uri())
     file.write_text(config + '[health.disks]\nmax-used-percent = 100\nmin-free = "64m"\n')
     programs.start(STEELWOOL, "nm", "--config", file)
 
 
 def test_the_ec2_example_rents_tags_and_terminates(start_federation, programs, aws, ec2, tmp_path):
-    theirs = ec2.run_instances(LaunchTemplate={"LaunchTemplateName": "steelwool-node"}, MinCount=1, MaxCount=1)
+    theirs = ec2.run_instances(
+        LaunchTemplate={"LaunchTemplateName": "steelwool-node"}, MinCount=1, MaxCount=1
+    )
     theirs = theirs["Instances"][0]["InstanceId"]
     router = (EXAMPLE / "router.toml").read_text()
     provider = router[router.index("[providers.ec2]") :].replace("/etc/steelwool", str(EXAMPLE))

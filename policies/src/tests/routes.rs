@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use steelwool_model::bursting::{Elastic, Money, Shape};
 use steelwool_model::routing::*;
 use steelwool_model::{QueuePath, SubclusterName};
 
@@ -314,4 +315,39 @@ fn policies_that_cannot_have_been_meant_are_refused() {
             .contains("rule 1 of queue root matches every")
     );
     assert_eq!(world.tree.routing.policies.restart_after(&QueuePath::root()), None);
+}
+
+/// `d` is elastic, with no nodes yet and a shape of 64 GiB.
+fn with_a_cloud(burst: Option<bool>) -> World {
+    let mut world = World::new().with("root.org", Settings { burst, ..Settings::default() });
+    let shape = Shape {
+        name: "big".into(),
+        size: Resources::new(65_536, 8),
+        label: None,
+        price: Money(1),
+        spot: false,
+    };
+    world.routing().policies.subclusters.get_mut(&name("d")).unwrap().elastic =
+        Some(Elastic::new("any", vec![shape], 9));
+    world.federation.members[3].load = Load::default();
+    world
+}
+
+#[test]
+fn only_a_queue_that_opts_in_reaches_an_elastic_subcluster_and_only_after_owned_room() {
+    assert_eq!(with_a_cloud(None).reach_from("a"), "a b");
+    let world = with_a_cloud(Some(true));
+    assert_eq!((world.reach_from("a"), world.shares()), ("a b > d".to_owned(), vec![33, 33, 33, 0]));
+    let confined = world.with("root", in_sites("east"));
+    assert_eq!(confined.reach_from("a"), "a b");
+}
+
+#[test]
+fn a_master_that_fits_only_a_shape_is_accepted_only_in_a_queue_that_bursts() {
+    let [mut frugal, mut bursting] = [None, Some(true)].map(with_a_cloud);
+    for world in [&mut frugal, &mut bursting] {
+        world.spec.master_size = Resources::new(40_960, 1);
+    }
+    assert!(place(&frugal.tree, &frugal.federation, &caller("ada"), &frugal.spec).is_err());
+    assert_eq!(bursting.home_for(&bursting.needs()), 4);
 }

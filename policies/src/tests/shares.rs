@@ -230,9 +230,10 @@ fn only_maxima_that_are_amounts_reach_into_an_elastic_subcluster() {
     let mut world = World { elastic: Some(2), ..World::new(queues, &[20, 20, 100]) };
     world = world.with("part", &[(10, 50), (0, 0), (40, 9)]).with("amount", &[(5, 0), (0, 0), (0, 60)]);
     world.settle();
+    // The first has room for only 5 more, and what nobody wants is spread.
     assert_eq!(
         (world.slices("part"), world.slices("amount")),
-        (vec![Some(20), Some(0), None], vec![Some(5), Some(0), Some(25)])
+        (vec![Some(17), Some(2), None], vec![Some(5), Some(0), Some(25)])
     );
     assert!(world.shares.subclusters[&SubclusterNumber(2)].dues.is_empty());
 }
@@ -288,4 +289,28 @@ proptest! {
             prop_assert!(all.abs_diff(guarantee) <= 16, "{name} has {all} of {guarantee} MiB");
         }
     }
+}
+
+#[test]
+fn use_that_was_moved_into_a_queue_raises_no_slice_before_the_cut_elsewhere_is_acknowledged() {
+    let mut world =
+        World::new(vec![capped("a", Bound::Absolute(10 * 1024))], &[20, 20]).with("a", &[(0, 20)]);
+    world.settle();
+    let mut world = world.with("a", &[(0, 0), (6, 0)]);
+    world.round(0);
+    world.adopt(1);
+    assert_eq!(world.slices("a"), [Some(10), Some(0)]);
+}
+
+#[test]
+fn a_subcluster_that_never_uses_its_slice_does_not_keep_the_last_step_for_ever() {
+    let mut world =
+        World::new(vec![capped("a", Bound::Absolute(2 * 1024))], &[20, 20]).with("a", &[(1, 1), (0, 1)]);
+    world.appetite(0, "a").masters = containers(1);
+    let firsts = (0..8).map(|round| {
+        world.round(round / 4);
+        (0..2).for_each(|at| world.adopt(at));
+        world.slices("a")[0]
+    });
+    assert!(firsts.collect::<Vec<_>>().contains(&Some(2)));
 }

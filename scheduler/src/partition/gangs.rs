@@ -56,7 +56,9 @@ impl Partition {
                 // Hints only steer a gang, so the room that was counted is found.
                 let slot = self.choose_node(ask, now).or_else(|| self.acceptable_nodes(ask).next());
                 let Some(slot) = slot else { break };
-                self.nodes.start_after(slot);
+                if !self.federated.packs {
+                    self.nodes.start_after(slot);
+                }
                 self.count_local_grant(ask, slot);
                 self.propose(ask, slot, placements);
             }

@@ -88,6 +88,7 @@ impl World {
         let mut policies = Policies::default();
         for subcluster in 0..self.subclusters.len() {
             let profile = Profile {
+                elastic: None,
                 site: SITES[usize::from(self.chance(0.35))].to_owned(),
                 tags: self.chance(0.5).then(|| TAG.to_owned()).into_iter().collect(),
                 cost: self.between(0..=1) as u32,
@@ -110,7 +111,8 @@ impl World {
     }
 
     fn draw_settings(&mut self, policies: &Policies) -> Settings {
-        use {HomePolicy as H, SplitPolicy as S};
+        use HomePolicy as H;
+        use SplitPolicy as S;
         let homes = [H::Load, H::Uniform, H::Weighted, H::Priority, H::Hash, H::Locality];
         let splits = [S::Headroom, S::Home, S::Broadcast, S::Locality, S::Spill];
         let mut settings = Settings {

@@ -22,11 +22,13 @@ const NOTICE: Duration = Duration::from_secs(120);
 pub(super) struct Instance {
     pub(super) shape: Shape,
     listed_from: Timestamp,
-    /// `None` if it never will.
+    /// `None` if it has, or never will.
     joins_at: Option<Timestamp>,
     reclaimed_at: Option<Timestamp>,
     /// Of its node, once that has joined.
     pub(super) standing: Option<Standing>,
+    /// Its place in the scheduler's order of nodes, in which a new node takes the last place that was vacated.
+    pub(super) place: usize,
     /// When each of its tasks ends, and whose it is.
     pub(super) tasks: Vec<(Timestamp, u32)>,
     pub(super) was_used: bool,
@@ -40,6 +42,7 @@ pub(super) struct Cloud {
     pub(super) instances: BTreeMap<String, Instance>,
     /// With when each takes effect, and whether its caller is still there to hear of it.
     calls: Vec<(Timestamp, Action, bool)>,
+    vacant_places: Vec<usize>,
     pub(super) created: Vec<(Timestamp, String)>,
     /// With whether it was the provider that took it.
     pub(super) gone: Vec<(Instance, bool)>,
@@ -47,8 +50,16 @@ pub(super) struct Cloud {
 
 impl Cloud {
     pub(super) fn new(seed: u64, trouble: f64) -> Self {
-        let (instances, calls, created, gone) = Default::default();
-        Self { dice: Xoshiro256PlusPlus::seed_from_u64(seed), trouble, instances, calls, created, gone }
+        let (instances, calls, vacant_places, created, gone) = Default::default();
+        Self {
+            dice: Xoshiro256PlusPlus::seed_from_u64(seed),
+            trouble,
+            instances,
+            calls,
+            vacant_places,
+            created,
+            gone,
+        }
     }
 
     pub(super) fn goes_wrong(&mut self, weight: f64) -> bool {
@@ -81,19 +92,33 @@ impl Cloud {
     pub(super) fn advance(&mut self, now: Timestamp) -> Vec<Reply> {
         for name in self.instances.keys().cloned().collect::<Vec<_>>() {
             let is_noticed = self.goes_wrong(0.01);
-            let instance = self.instances.get_mut(&name).unwrap();
-            if instance.joins_at.is_some_and(|at| at <= now) {
-                instance.standing.get_or_insert(Standing::Open);
+            if self.instances[&name].joins_at.is_some_and(|at| at <= now) {
+                self.join(&name);
             }
+            let instance = self.instances.get_mut(&name).unwrap();
             if is_noticed && instance.shape.spot {
                 instance.reclaimed_at.get_or_insert(now + NOTICE);
             } else if instance.reclaimed_at.is_some_and(|at| at <= now) {
-                self.gone.extend(self.instances.remove(&name).map(|it| (it, true)));
+                self.remove(&name, true);
             }
         }
         let due: Vec<_> = self.calls.extract_if(.., |(due, ..)| *due <= now).collect();
         let answer = |(_, action, is_heard)| Some(self.answer(action, now)).filter(|_| is_heard);
         due.into_iter().filter_map(answer).collect()
+    }
+
+    fn join(&mut self, name: &str) {
+        let joined = || self.instances.values().filter(|it| it.standing.is_some()).count();
+        let place = self.vacant_places.pop().unwrap_or_else(joined);
+        let instance = self.instances.get_mut(name).unwrap();
+        (instance.joins_at, instance.standing, instance.place) = (None, Some(Standing::Open), place);
+    }
+
+    fn remove(&mut self, name: &str, is_reclaimed: bool) {
+        if let Some(instance) = self.instances.remove(name) {
+            self.vacant_places.extend(instance.standing.map(|_| instance.place));
+            self.gone.push((instance, is_reclaimed));
+        }
     }
 
     fn answer(&mut self, action: Action, now: Timestamp) -> Reply {
@@ -111,6 +136,7 @@ impl Cloud {
                     joins_at: (!self.goes_wrong(0.5)).then_some(now + BOOT),
                     reclaimed_at: None,
                     standing: None,
+                    place: 0,
                     tasks: Vec::new(),
                     was_used: false,
                 };
@@ -121,7 +147,7 @@ impl Cloud {
             Action::Delete(id) => {
                 assert_ne!(id, "foreign", "a machine without our tag was deleted");
                 if has_effect {
-                    self.gone.extend(self.instances.remove(&id).map(|it| (it, false)));
+                    self.remove(&id, false);
                 }
                 Reply::Deleted(id, outcome)
             }

@@ -193,5 +193,5 @@ fn only_demand_that_has_lasted_and_is_not_falling_is_ripe() {
             .sum::<u64>()
     };
     assert_eq!([ripe_after(&[50, 50, 50], 120), ripe_after(&[50, 50, 50, 90], 120)], [0, 50]);
-    assert_eq!([ripe_after(&[90, 80, 70, 60], 0), ripe_after(&[90, 80, 70, 60], 120)], [60, 0]);
+    assert_eq!([0, 10, 120].map(|boot| ripe_after(&[90, 80, 70, 60], boot)), [60, 40, 0]);
 }

@@ -1,5 +1,7 @@
 //! What must hold however the cloud and the Routers fail, and what a week costs.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
@@ -9,7 +11,7 @@ use steelwool_model::bursting::{Elastic, Money};
 
 use super::cloud::Cloud;
 use super::world::World;
-use super::{START, money, shape};
+use super::{money, shape};
 
 /// Each doubling between the two is as likely as any other.
 fn spread(dice: &mut Xoshiro256PlusPlus, least: f64, most: f64) -> f64 {
@@ -84,37 +86,69 @@ fn faults_break_no_budget() {
     assert!(nearly_spent >= 10, "only {nearly_spent} runs came near the budget");
 }
 
-/// The ideal starts each task as it arrives, and at each moment pays for just the nodes that hold the overflow.
-#[test]
-fn a_week_of_daily_peaks_costs_little_more_than_the_ideal() {
+struct Outcome {
+    /// Node-hours bought, over those of the ideal.
+    cost: f64,
+    unused_part: f64,
+    mean_wait: Duration,
+}
+
+/// The ideal starts each task as it arrives, and at each moment pays for just the nodes that would hold the overflow.
+/// That takes instant boots, and tasks that move from node to node for free.
+fn daily_peaks(days: u32, owned_nodes: u32) -> Outcome {
     const STEP: Duration = Duration::from_secs(10);
     const DAY: u32 = 8640;
-    const OWNED: usize = 400;
     const SLOTS: usize = 16;
+    let (owned, streams) = (owned_nodes as usize * SLOTS, owned_nodes / 25);
     let settings = Elastic::new("imitation", vec![shape("large", SLOTS as u64, 1.0)], 1000);
     let (mut world, mut dice) =
-        (World::new(settings, OWNED, Cloud::new(1, 0.0)), Xoshiro256PlusPlus::seed_from_u64(1));
-    let (mut ideal_ends, mut ideal, mut tasks) = (Vec::<Timestamp>::new(), Duration::ZERO, 0);
+        (World::new(settings, owned, Cloud::new(1, 0.0)), Xoshiro256PlusPlus::seed_from_u64(1));
+    let (mut ideal_ends, mut ideal, mut tasks) = (BinaryHeap::new(), Duration::ZERO, 0);
     for step in 1.. {
         let height = (std::f64::consts::PI * f64::from(step % DAY) / f64::from(DAY)).sin().powi(4);
-        if step <= 7 * DAY && dice.random_bool(0.04 + 0.4 * height) {
-            let job = job(&mut dice, 200.0, 1800.0);
-            ideal_ends.extend(job.iter().map(|time| world.now + STEP + *time));
-            tasks += job.len() as u32;
-            world.waiting.insert(step, job);
+        for stream in 0..streams {
+            if step <= days * DAY && dice.random_bool(0.04 + 0.4 * height) {
+                let job = job(&mut dice, 200.0, 1800.0);
+                ideal_ends.extend(job.iter().map(|time| Reverse(world.now + STEP + *time)));
+                tasks += job.len() as u32;
+                world.waiting.insert(step * streams + stream, job);
+            }
         }
         world.step(STEP);
-        ideal_ends.retain(|end| world.now < *end);
-        ideal += STEP * ideal_ends.len().saturating_sub(OWNED).div_ceil(SLOTS) as u32;
-        if step > 7 * DAY && world.is_at_rest() {
+        while ideal_ends.peek().is_some_and(|Reverse(end)| *end <= world.now) {
+            ideal_ends.pop();
+        }
+        ideal += STEP * ideal_ends.len().saturating_sub(owned).div_ceil(SLOTS) as u32;
+        if step > days * DAY && world.is_at_rest() {
             break;
         }
     }
-    let (machines, unused, wait) = (world.cloud.created.len(), world.unused, world.waiting_time / tasks);
+    let (machines, unused, mean_wait) = (world.cloud.created.len(), world.unused, world.waiting_time / tasks);
     let [bought, ideal] = [world.node_time, ideal].map(|time| time.as_secs_f64() / 3600.0);
-    println!("{bought:.0} node-hours for an ideal {ideal:.0}; {unused} of {machines} machines unused");
-    println!("{tasks} tasks waited {wait:.0?} on average, over {:.0?}", world.now.since(START));
-    assert!(ideal > 1000.0 && bought <= ideal * 1.25 && unused * 100 <= machines);
-    // Renting too little would pass those too.
-    assert!(wait < Duration::from_secs(120));
+    println!("{owned_nodes} owned nodes: {bought:.0} node-hours bought, for an ideal {ideal:.0}");
+    println!("  {unused} of {machines} machines unused; {tasks} tasks waited {mean_wait:.0?} on average");
+    Outcome { cost: bought / ideal, unused_part: unused as f64 / machines as f64, mean_wait }
+}
+
+/// The last check is there because renting too little would pass the others.
+#[track_caller]
+fn assert_within(outcome: &Outcome, cost: f64, unused_part: f64) {
+    assert!(
+        outcome.cost <= cost
+            && outcome.unused_part <= unused_part
+            && outcome.mean_wait < Duration::from_secs(90)
+    );
+}
+
+#[test]
+fn a_day_with_a_peak_costs_little_more_than_the_ideal() {
+    assert_within(&daily_peaks(1, 100), 1.25, 0.01);
+}
+
+#[test]
+#[ignore = "slow: ./test --full runs it"]
+fn a_week_of_daily_peaks_costs_little_more_than_the_ideal() {
+    assert_within(&daily_peaks(7, 100), 1.25, 0.01);
+    // Here one job can be half of the owned nodes, and its longest task keeps a node that is otherwise empty.
+    assert_within(&daily_peaks(7, 25), 1.5, 0.04);
 }

@@ -100,7 +100,7 @@ impl World {
             .for_each(|(_, job)| self.waiting.entry(job).or_default().push(Duration::from_secs(60)));
     }
 
-    /// As the scheduler does: owned nodes first, and then the fullest of the rented ones.
+    /// As the scheduler does: owned nodes first, and then the first rented one with room.
     fn schedule(&mut self) {
         let now = self.now;
         self.owned.retain(|end| now < *end);
@@ -117,9 +117,9 @@ impl World {
                     .values_mut()
                     .filter(is_open)
                     .filter(|_| self.leader_returns_at <= now);
-                let Some(fullest) = open.min_by_key(|it| free_slots(it)) else { return };
-                fullest.tasks.push((end, *job.key()));
-                fullest.was_used = true;
+                let Some(first) = open.min_by_key(|it| it.place) else { return };
+                first.tasks.push((end, *job.key()));
+                first.was_used = true;
             }
             if job.get_mut().pop().is_some() && job.get().is_empty() {
                 job.remove();

@@ -1,10 +1,12 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use steelwool_model::queues::{Bound, Policy, Portion, Preemption, Queue, UserLimits};
 use steelwool_model::shares::{Appetite, Due, Slices};
-use steelwool_model::{ResourceName, Resources};
+use steelwool_model::{NodeInfo, ResourceName, Resources};
 
-use crate::tests::script::{at_most, gang, gib, path, percent};
+use crate::Wish;
+use crate::tests::script::{at_most, gang, gib, path, percent, roomy};
 use crate::tests::world::World;
 
 /// Each queue's slice, in GiB.
@@ -81,4 +83,24 @@ fn a_census_has_what_each_leaf_holds_and_wants_and_the_step_that_is_of_use_to_it
     let a = Appetite { used: gib(2).times(2), step: gib(2), ..Appetite::default() };
     let b = Appetite { waiting: gib(1).times(3), step: gib(1).times(3), ..Appetite::default() };
     assert_eq!(census.leaves, [(path("a"), a), (path("b"), b)].into());
+}
+
+#[test]
+fn rented_nodes_are_filled_one_at_a_time() {
+    let mut world = World::new([Queue::new("q")]).nodes(3, 2);
+    world.scheduler.pack();
+    let job = world.job("q", 3, gib(1));
+    assert_eq!(world.hosts(job), ["n1", "n1", "n2"]);
+}
+
+#[test]
+fn a_master_stays_off_a_spot_node_and_its_tasks_do_not() {
+    let mut world = World::new([Queue::new("q")]);
+    world.add_node(NodeInfo { spot: true, ..roomy("spot", 64) });
+    let job = world.submit_with_master("q", "ann", gib(1));
+    assert_eq!(world.held([job]), [0]);
+    world.add_node(roomy("steady", 1));
+    world.settle();
+    world.ask(job, Wish::count(1), gib(1));
+    assert_eq!(BTreeSet::from_iter(world.hosts(job)), ["spot", "steady"].into());
 }
