@@ -90,7 +90,7 @@ fn overflow_runs_on_rented_nodes_which_are_then_given_back() {
     let starts = sandbox.await_starts(10);
     let rented = starts.iter().filter(|it| it.subcluster == "cloud").count();
     assert_eq!((fits.status()["home"].as_str(), cloud.machines().len()), (Some("sc1"), rented.div_ceil(4)));
-    assert!((7..=8).contains(&rented), "{starts:?}");
+    assert_eq!(rented, 6, "{starts:?}");
     let status = sandbox.run("federationadmin burst status").succeeds();
     assert_holds(&status, &["2 of 4", "0.20 an hour", "RUNNING", "rent 2 of local", &large]);
     assert!(!status.contains(&fits.id), "{status}");
@@ -117,8 +117,8 @@ fn a_node_leaves_with_its_logs_uploaded_while_the_job_goes_on_and_down_ends_the_
     let sandbox = &cloud.0;
     cloud.set("max-nodes = 4", PLAIN, "");
     let job = sandbox
-        .detach("-n 4", "echo ran in $STEELWOOL_SUBCLUSTER; [ $STEELWOOL_SUBCLUSTER = cloud ] || gate go");
-    sandbox.await_starts(4);
+        .detach("-n 5", "echo ran in $STEELWOOL_SUBCLUSTER; [ $STEELWOOL_SUBCLUSTER = cloud ] || gate go");
+    sandbox.await_starts(5);
     cloud.await_none();
     let logs = sandbox.run(&format!("app logs {job}")).fails(0, &[]);
     assert!(logs.stdout.contains("ran in cloud") && !logs.stderr.contains("warning"), "{logs:#?}");
@@ -192,7 +192,7 @@ fn a_provider_that_fails_hangs_or_prints_nonsense_is_backed_off_from() {
     let sandbox = &cloud.0;
     sandbox.write("create.sh", "echo no quota >&2; exit 3");
     cloud.set("max-nodes = 9", PLAIN, "");
-    let job = sandbox.hold("job", "-n 4");
+    let job = sandbox.hold("job", "-n 5");
     let first = cloud.await_trouble("no quota");
     sandbox.write("create.sh", "gate never");
     assert_holds(
@@ -210,7 +210,7 @@ fn a_provider_that_fails_hangs_or_prints_nonsense_is_backed_off_from() {
     fs::remove_file(sandbox.path("create.sh")).unwrap();
     let [first, second, third] = [first, second, third].map(|it| it["retry_at_ms"].as_u64().unwrap());
     assert!(second - first >= 4000 && third - second >= 8000, "{first} {second} {third}");
-    job.await_starts(4);
+    job.await_starts(5);
     until("the troubles are over", || cloud.status()["troubles"] == json!([]) && cloud.machines().len() == 1);
     job.finish();
     cloud.await_none();
@@ -233,7 +233,7 @@ fn a_machine_that_never_joins_is_deleted_and_one_without_our_tag_never_is() {
         "stray",
         &eventually("it has a tag", || Some(cloud.status()["owner"].take()).filter(Value::is_string)),
     );
-    sandbox.hold("job", "-n 4");
+    sandbox.hold("job", "-n 5");
     cloud.await_trouble("has not joined within 2s");
     sandbox.run("federationadmin burst pause").succeeds();
     until("only theirs is left", || cloud.machines().is_empty() && cloud.folders() == ["theirs"]);

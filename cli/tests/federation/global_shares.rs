@@ -26,7 +26,7 @@ fn occupy(sandbox: &Sandbox, queue: &str, tasks: u64) -> File {
 /// How many containers a queue has in each subcluster that answers.
 fn held(sandbox: &Sandbox, queue: &str) -> Vec<u64> {
     let status = sandbox.json(&format!("queue status {queue}"));
-    let subclusters = status["subclusters"].as_array().unwrap();
+    let subclusters = status["partitions"].as_array().unwrap();
     subclusters.iter().filter_map(|it| Some(it["used"]["memory_mib"].as_u64()? / 128)).collect()
 }
 
@@ -61,10 +61,10 @@ fn a_maximum_is_federation_wide_and_a_silent_subcluster_keeps_its_slice_of_it() 
 
     let signal =
         |signal| kill_process(Pid::from_raw(sandbox.daemon("sc1-rm1").pid).unwrap(), signal).unwrap();
-    sandbox.write("policies.toml", "");
+
     signal(Signal::STOP);
     until("it counts as silent", || sandbox.json("federationadmin list")[0]["state"] == "SILENT");
-    sandbox.run("federationadmin policy set policies.toml").succeeds();
+    sandbox.run("federationadmin policy rollback 0").succeeds();
     let late = sandbox.hold("late", "--queue capped --memory 128m");
     assert_eq!(late.await_wait("queue_maximum")["subcluster"], "sc2");
     sandbox.run("run --memory 128m -- true").succeeds();
