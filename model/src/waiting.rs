@@ -181,7 +181,9 @@ impl fmt::Display for Wait {
             Blocker::Renting { .. } => {
                 write!(f, "in the elastic subcluster {}, {}", self.subcluster, self.blocker)?
             }
-            Blocker::Barred(_) => write!(f, "it may not use {}: {}", self.subcluster, self.blocker)?,
+            Blocker::Barred(_) if self.count == 0 => {
+                write!(f, "it may not use {}: {}", self.subcluster, self.blocker)?
+            }
             Blocker::Homeless(_) => self.blocker.fmt(f)?,
             _ => write!(f, "waiting in {} for {}: {}", self.subcluster, self.subject(), self.reason())?,
         }

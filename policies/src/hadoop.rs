@@ -37,6 +37,9 @@ pub fn save_hadoop_policies(
         let queue = path_of(&policy.queue, queues)?;
         let said =
             read(policy).map_err(|why| Error::invalid(format!("the policy of queue {queue}: {why}")))?;
+        if queues.get(&queue).is_none() && queues.lineage(&queue).is_none() {
+            warnings.insert(format!("warning: there is no queue {queue} now; check the name"));
+        }
         let named = said.home_weights.iter().chain(&said.split_weights).flat_map(Weights::keys);
         let strangers = named.filter(|name| !known.contains(name));
         warnings.extend(

@@ -163,6 +163,11 @@ impl Route {
         }
     }
 
+    /// Why its own home may start no more of it. A home whose own tree drops the queue lets it finish, as any tree does.
+    pub fn bar_at_home(&self, home: &SubclusterName) -> Option<Bar> {
+        self.binding_bar(home).filter(|bar| *bar != Bar::LacksQueue)
+    }
+
     /// Why it takes nothing new of the application that could go elsewhere.
     fn passing_bar(&self, name: &SubclusterName) -> Option<Bar> {
         if self.routing.intents.contains_key(name) && !self.is_named(name) {
@@ -188,21 +193,28 @@ impl Route {
 
     /// Why it takes no containers of an application in `home`.
     pub fn bar_to_tasks(&self, name: &SubclusterName, home: &SubclusterName) -> Option<Bar> {
+        if name == home {
+            return self.bar_at_home(home);
+        }
         self.binding_bar(name).or_else(|| self.distance_bar(name, home)).or_else(|| self.passing_bar(name))
     }
 
     fn distance_bar(&self, name: &SubclusterName, home: &SubclusterName) -> Option<Bar> {
-        // If the policies have changed and now shut it out of its home, only they say where it goes.
-        if name == home || self.binding_bar(home).is_some() {
-            return None;
+        // If the policies have changed and now shut it out of its home, it goes as near to that as they allow.
+        if name == home || self.bar_at_home(home).is_some() {
+            None
         } else if self.split_policy() == SplitPolicy::Home {
-            return Some(Bar::HomeOnly);
+            Some(Bar::HomeOnly)
+        } else {
+            (!self.may_cross(name, home)).then_some(Bar::OtherSite)
         }
-        let may_cross = self.settings.cross_sites.unwrap_or(false)
+    }
+
+    fn may_cross(&self, name: &SubclusterName, home: &SubclusterName) -> bool {
+        self.settings.cross_sites.unwrap_or(false)
             || self.profile(name).site == self.profile(home).site
             || self.is_elastic(name)
-            || self.is_elastic(home);
-        (!may_cross).then_some(Bar::OtherSite)
+            || self.is_elastic(home)
     }
 
     /// Whether the elastic subcluster `name` may grow for the master or the tasks of an application in `home`.
@@ -236,9 +248,9 @@ impl Route {
                 "the application is confined to the {what} {name:?}, and there is none; see `steelwool federationadmin list`"
             )));
         }
-        if known.iter().all(|name| self.binding_bar(name).is_some()) {
+        if known.iter().all(|name| self.binding_bar(name).is_some() || self.home_weight(name) == 0) {
             return Err(Error::invalid(format!(
-                "queue {queue} may use no subcluster that this application may ({}); use another queue, or confine less",
+                "queue {queue} may use no subcluster that this application may ({}); use another queue, confine less, or have the policy changed",
                 self.describe_bars(known.iter())
             )));
         }
@@ -255,8 +267,13 @@ impl Route {
     pub fn reach<'a>(&self, home: &SubclusterName, members: impl Iterator<Item = &'a Member>) -> Reach {
         let (split, policies, site) = (self.split_policy(), &self.routing.policies, &self.profile(home).site);
         let is_near = |name: &SubclusterName| self.distance_bar(name, home).is_none();
-        let mut open: Vec<_> =
-            members.filter(|it| self.binding_bar(&it.name).is_none() && is_near(&it.name)).collect();
+        let bar = |name: &SubclusterName| {
+            if name == home { self.bar_at_home(home) } else { self.binding_bar(name) }
+        };
+        let mut open: Vec<_> = members.filter(|it| bar(&it.name).is_none() && is_near(&it.name)).collect();
+        if open.iter().any(|it| !self.is_elastic(&it.name) && self.may_cross(&it.name, home)) {
+            open.retain(|it| self.may_cross(&it.name, home));
+        }
         let weights = self.settings.split_weights.as_ref().filter(|_| split == SplitPolicy::Locality);
         let weight = |member: &Member| whole_weight(weights, &member.name);
         let preferences: [&dyn Fn(&Member) -> bool; 2] = [

@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use steelwool_model::presence::{Listing, Presence};
 use steelwool_model::{
-    ApplicationFilter, ApplicationId, ApplicationReport, AttemptId, AttemptReport, Blocker, ClusterMetrics,
-    ContainerReport, Coverage, Error, Gathered, NodeReport, NodeState, Result, SubclusterName,
-    SubclusterNumber, Token, Usage, UserName, Wait, WaitWhile,
+    ApplicationFilter, ApplicationId, ApplicationReport, ApplicationState, AttemptId, AttemptReport, Blocker,
+    ClusterMetrics, ContainerReport, Coverage, Error, Gathered, NodeReport, NodeState, Result,
+    SubclusterName, SubclusterNumber, Token, Usage, UserName, Wait, WaitWhile,
 };
 use steelwool_policies::Route;
 
@@ -38,23 +38,22 @@ impl Router {
         Ok(ApplicationReport { usage, waits, master_token, ..sighting.facts.report })
     }
 
-    /// The first few subclusters that the policies keep an application from, if it lacks room or a home.
+    /// The first few subclusters that the policies keep an application from, if it lacks room or has lost its home.
     fn bars_to(&self, report: &ApplicationReport, waits: &[Wait]) -> Vec<Wait> {
         const MOST: usize = 3;
         let is_homeless = waits.iter().any(|it| matches!(it.blocker, Blocker::Homeless(_)));
-        if !is_homeless && !waits.iter().any(|it| it.blocker.lacks_nodes()) {
+        let (view, federation) = (self.view(), self.federation());
+        let route = Route::of(&view.queues.routing, &report.queue, &report.user, &report.kind, &report.tags);
+        // Asks that may go nowhere wait in no subcluster.
+        let is_shut_out =
+            report.state == ApplicationState::Running && route.bar_at_home(&report.home).is_some();
+        if !is_homeless && !is_shut_out && !waits.iter().any(|it| it.blocker.lacks_nodes()) {
             return Vec::new();
         }
-        let view = self.view();
-        let route = Route::of(&view.queues.routing, &report.queue, &report.user, &report.kind, &report.tags);
-        let needs_home = is_homeless || waits.iter().any(|it| it.master);
-        let federation = self.federation();
         let barred = federation.members.iter().map(|view| &view.member.name).filter_map(|name| {
-            let bar = match name == &report.home && !is_homeless {
-                true => None,
-                false if needs_home => route.bar_to_home(name),
-                false => route.bar_to_tasks(name, &report.home),
-            };
+            let needs_home = is_homeless || (*name != report.home && waits.iter().any(|it| it.master));
+            let bar =
+                if needs_home { route.bar_to_home(name) } else { route.bar_to_tasks(name, &report.home) };
             Some(Wait::note(name.clone(), Blocker::Barred(bar?.to_string())))
         });
         barred.take(MOST).collect()

@@ -51,6 +51,9 @@ fn summary(report: &ApplicationReport) -> String {
             "its ApplicationMaster has not started".to_owned()
         }
         _ if report.waits.iter().any(|wait| wait.count > 0) => format!("it holds {held} and waits for more"),
+        _ if notes().any(|(_, blocker)| matches!(blocker, Blocker::Barred(_))) => {
+            format!("it holds {held}, and the policies now limit where it can get more")
+        }
         _ if !report.waits.is_empty() => "not all is known of it".to_owned(),
         ApplicationState::Submitted => format!("it is stored, and waits for subcluster {home} to take it"),
         ApplicationState::Accepted if report.unmanaged => {

@@ -44,7 +44,7 @@ impl Cloud {
     }
 
     fn status(&self) -> Value {
-        self.0.json("federationadmin burst status")[0].take()
+        self.0.json("federationadmin burst status")[0].clone()
     }
 
     fn machines(&self) -> Vec<Value> {
@@ -231,7 +231,7 @@ fn a_machine_that_never_joins_is_deleted_and_one_without_our_tag_never_is() {
     plant("theirs", &json!("someone-else"));
     plant(
         "stray",
-        &eventually("it has a tag", || Some(cloud.status()["owner"].take()).filter(Value::is_string)),
+        &eventually("it has a tag", || Some(cloud.status()["owner"].clone()).filter(Value::is_string)),
     );
     sandbox.hold("job", "-n 5");
     cloud.await_trouble("has not joined within 2s");

@@ -351,3 +351,36 @@ fn a_master_that_fits_only_a_shape_is_accepted_only_in_a_queue_that_bursts() {
     assert!(place(&frugal.tree, &frugal.federation, &caller("ada"), &frugal.spec).is_err());
     assert_eq!(bursting.home_for(&bursting.needs()), 4);
 }
+
+impl World {
+    /// The subclusters open to the containers of an application that already has this home.
+    fn berths_from(&self, home: &str) -> Vec<u32> {
+        let route =
+            Route::new(&self.tree.routing, &"root.org.x".parse().unwrap(), caller("ada").user(), &self.spec);
+        let reach = route.reach(&name(home), self.federation.members.iter().map(|it| &it.member));
+        reach.berths.unwrap().into_iter().map(|(number, _)| number.0).collect()
+    }
+}
+
+#[test]
+fn an_application_that_is_shut_out_of_its_home_stays_in_its_site_if_it_can() {
+    let confined_to = |names: &str| {
+        let confinement =
+            Confinement { subclusters: names.split(' ').map(name).collect(), ..Confinement::default() };
+        World::new().with("root", Settings { confinement, ..Settings::default() }).berths_from("a")
+    };
+    assert_eq!([confined_to("b c"), confined_to("c d")], [vec![2], vec![3, 4]]);
+}
+
+#[test]
+fn a_home_whose_own_tree_drops_the_queue_lets_its_applications_finish() {
+    let mut world = World::new();
+    world.routing().own_queues.insert(name("a"), QueueConfig::default().into());
+    assert_eq!([world.berths_from("a"), world.berths_from("b")], [vec![1, 2], vec![2]]);
+}
+
+#[test]
+fn an_application_whose_subclusters_all_have_weight_0_is_refused() {
+    let world = World::new().with("root", homes(HomePolicy::Weighted)).with("root.org", in_sites("far"));
+    assert!(world.preview_of("root.org.x").unwrap_err().to_string().contains("d: its weight is 0"));
+}

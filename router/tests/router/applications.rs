@@ -218,6 +218,7 @@ async fn the_history_is_trimmed_and_what_runs_is_kept() {
     let [running, old, recent] = [router.submit().await, router.submit().await, router.submit().await];
     home.finish(old).await;
     home.finish(recent).await;
+    home.set(|state| (state.electing, state.silent) = (true, true));
     let _trimmer = Router::launch(Config { history: 1, ..Config::new("trimmer", store.url()) });
     let kept = [(recent, Finished), (running, Accepted)];
     until("the oldest is gone", async || list(&router, &[]).await == kept).await;

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use steelwool_model::Timestamp;
 use steelwool_protocol::tokens::SubclusterKeys;
-use steelwool_scheduler::Scheduler;
+use steelwool_scheduler::{Scheduler, Wish};
 
 use super::ResourceManager;
-use crate::state::{Change, Cluster};
+use crate::state::{Application, Change, Cluster};
 
 const REST: Duration = Duration::from_secs(2);
 
@@ -32,6 +32,14 @@ pub(super) fn empty_scheduler(cluster: &Cluster) -> Scheduler {
     scheduler
 }
 
+/// The scheduler hears of a master only while the policies let it start here.
+fn vet_master(scheduler: &mut Scheduler, cluster: &Cluster, application: &Application) {
+    if let Some(demand) = application.master_demand() {
+        let count = cluster.bar_to_master(application).is_none().into();
+        scheduler.set_demand(application.id(), &demand, &Wish::count(count));
+    }
+}
+
 impl ResourceManager {
     pub(super) fn end_rest_if_due(&mut self, now: Timestamp) {
         match self.rest {
@@ -51,7 +59,10 @@ impl ResourceManager {
             Change::Founded => self.derive_keys(),
             _ if self.rest != Rest::Over => {}
             Change::Queues => self.index_is_stale = true,
-            Change::Routing if !self.index_is_stale => scheduler.renumber(Arc::clone(&cluster.queues)),
+            Change::Routing if !self.index_is_stale => {
+                scheduler.renumber(Arc::clone(&cluster.queues));
+                cluster.applications.values().for_each(|it| vet_master(scheduler, cluster, it));
+            }
             Change::Slices if !cluster.is_apart() => scheduler.set_slices(&cluster.slices),
             Change::NodeSized(index) => {
                 self.index_is_stale |=
@@ -65,6 +76,7 @@ impl ResourceManager {
                 cluster
                     .application(id)
                     .inspect(|it| scheduler.reposition(id, &it.position.queue, it.position.priority));
+                cluster.application(id).inspect(|it| vet_master(scheduler, cluster, it));
             }
             Change::Blacklist(id) => {
                 cluster.application(id).inspect(|it| scheduler.set_blacklist(id, &it.leg.blacklist));
@@ -74,7 +86,11 @@ impl ResourceManager {
             }
             Change::Forgotten(id) => scheduler.remove_application(id),
             Change::Demand { application, ref demand, ref wish } => {
-                scheduler.set_demand(application, demand, wish)
+                scheduler.set_demand(application, demand, wish);
+                cluster
+                    .application(application)
+                    .filter(|_| demand.is_master())
+                    .inspect(|it| vet_master(scheduler, cluster, it));
             }
             Change::Granted(_, ref placement) => {
                 if !held {
@@ -124,6 +140,7 @@ impl ResourceManager {
                 .iter()
                 .for_each(|(id, container)| scheduler.adopt(&container.placement(*id)));
             application.demands().for_each(|(demand, wish)| scheduler.set_demand(*id, &demand, &wish));
+            vet_master(&mut scheduler, &self.cluster, application);
         }
         if let Some(reign) = &mut self.reign {
             for (index, node) in &self.cluster.nodes {

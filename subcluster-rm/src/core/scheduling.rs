@@ -65,6 +65,9 @@ impl Leader<'_> {
 
     /// Some masters make an ask for each container, so like asks are explained together, by the first.
     pub(super) fn waits(&self, application: &Application) -> Vec<Wait> {
+        if self.cluster.bar_to_master(application).is_some() {
+            return self.master_wait(application).into_iter().collect();
+        }
         let mut kinds = BTreeMap::<_, (Demand, u64)>::new();
         for (demand, wish) in application.demands().filter(|(_, wish)| wish.count > 0) {
             let is_strict = wish.locality.is_some_and(|locality| locality.strict);
@@ -76,13 +79,24 @@ impl Leader<'_> {
         let (id, subcluster) = (application.id(), &self.settings.subcluster);
         let explain =
             |(demand, count)| self.scheduler.explain_fully(id, &demand, count, subcluster, self.now);
-        kinds.into_values().take(MOST_WAITS).map(explain).collect()
+        let mut waits: Vec<_> = kinds.into_values().take(MOST_WAITS).map(explain).collect();
+        let written_off =
+            application.home().filter(|_| !waits.is_empty()).into_iter().flat_map(|it| &it.written_off);
+        let bar = || Blocker::Barred("it lost its containers there, and never goes back".to_owned());
+        let members = written_off.filter_map(|number| self.cluster.roster.member(*number));
+        waits.extend(members.map(|member| Wait::note(member.name.clone(), bar())));
+        waits
     }
 
     /// Cheap enough for a list of all applications.
     pub(super) fn master_wait(&self, application: &Application) -> Option<Wait> {
         let demand = application.master_demand()?;
-        Some(self.scheduler.explain(application.id(), &demand, 1, &self.settings.subcluster, self.now))
+        let wait = self.scheduler.explain(application.id(), &demand, 1, &self.settings.subcluster, self.now);
+        let bar = self
+            .cluster
+            .bar_to_master(application)
+            .map(|bar| Blocker::Barred(format!("it may no longer run there, since {bar}")));
+        Some(Wait { blocker: bar.unwrap_or(wait.blocker), ..wait })
     }
 }
 

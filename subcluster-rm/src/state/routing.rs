@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use steelwool_model::presence::{Fate, Nominee, Withdrawal};
 use steelwool_model::queues::{QueueTree, Terms};
 use steelwool_model::{ApplicationId, Generation, SubclusterName, SubclusterNumber};
-use steelwool_policies::Route;
+use steelwool_policies::{Bar, Route};
 
 use super::admission::Refusal;
 use super::{Application, Change, Cluster, Effects};
@@ -70,6 +70,14 @@ impl Cluster {
         let reach =
             route.map(|route| route.reach(subcluster, self.roster.members.iter())).unwrap_or_default();
         Terms { reach, ..self.queues.config.terms(&position.queue, position.priority, label, gang) }
+    }
+
+    /// Why a waiting master may not start here, since the policies or its queue have changed.
+    pub(crate) fn bar_to_master(&self, application: &Application) -> Option<Bar> {
+        application.master_demand()?;
+        let (own, spec) = (self.roster.member(self.number?)?, &application.home()?.submission.spec);
+        Route::new(&self.queues.routing, &application.position.queue, &application.user, spec)
+            .bar_at_home(&own.name)
     }
 
     pub(super) fn withdraw(&mut self, withdrawal: Withdrawal, effects: &mut Effects) {

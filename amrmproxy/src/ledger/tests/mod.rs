@@ -52,6 +52,14 @@ fn lowering_an_ask_lowers_it_in_every_subcluster() {
 }
 
 #[test]
+fn a_count_of_0_cancels_an_ask_in_every_subcluster() {
+    let mut world = World::new(0, 0);
+    world.allocate(0, Some(10));
+    world.allocate(1, Some(0));
+    assert_eq!(world.totals(), [0, 0]);
+}
+
+#[test]
 fn a_repeated_call_gets_the_same_reply_and_its_newer_count_allows_for_that_reply() {
     let mut world = World::new(8, 0);
     let lost = world.allocate(0, Some(3));

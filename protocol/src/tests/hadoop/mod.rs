@@ -77,6 +77,7 @@ const OURS_ALONE: &[&str] = &[
     "PolicyHistory",
     "Shares",
     "Whereabouts",
+    "Bursts",
     "Accounts",
 ];
 

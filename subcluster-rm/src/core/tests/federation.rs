@@ -226,3 +226,25 @@ fn books_follow_an_application_through_a_move_a_failover_and_its_end() {
     world.pass(SECOND * 3, true);
     assert_eq!((seconds(&mut world), world.rm.statistics().applications), (expected.into(), 0));
 }
+
+#[test]
+fn no_master_starts_while_the_policies_confine_its_queue_to_others() {
+    let mut world = World::with_master_of(|spec| spec.max_attempts = 2);
+    let mut routing = Routing::default();
+    let root = routing.policies.queues.entry(QueuePath::root()).or_default();
+    root.settings.confinement.subclusters = ["sc2".parse().unwrap()].into();
+    world.route(1, routing);
+    world.grants();
+    world.call(Call::Intervene(APP, Intervention::FailAttempt { number: 1, reason: "test".into() }));
+    assert_eq!(world.grants(), []);
+    world.fail_over();
+    world.hello(NODE, 1);
+    assert!(world.grants().iter().all(|grant| grant.container.attempt.number == 1));
+    assert!(
+        world.report().diagnostics.contains("the queue is confined to others"),
+        "{}",
+        world.report().diagnostics
+    );
+    world.route(2, Routing::default());
+    assert_eq!(world.grants().len(), 1);
+}
