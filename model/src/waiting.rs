@@ -299,6 +299,18 @@ impl Blocker {
         )
     }
 
+    /// Whether rented nodes would help. They are outside the limits that are parts of the owned ones.
+    pub fn is_lifted_by_renting(&self) -> bool {
+        self.lacks_nodes()
+            || matches!(
+                self,
+                Self::QueueMaximum { .. }
+                    | Self::UserLimit { .. }
+                    | Self::MasterLimit { .. }
+                    | Self::UserMasterLimit { .. }
+            )
+    }
+
     /// What a user or an operator can do about it. `None` if it will pass by itself.
     pub fn remedy(&self) -> Option<&'static str> {
         Some(match self {

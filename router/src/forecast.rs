@@ -35,7 +35,9 @@ impl Router {
         let query = ForecastQuery { is_home: false, ..query };
         let others =
             if query.tasks.is_some() { self.ask_others(&home, &needs, &query).await } else { Vec::new() };
-        Ok(merge_forecasts(query.placed, query.tasks.as_ref(), (home.name, answer), others))
+        let mut forecast = merge_forecasts(query.placed, query.tasks.as_ref(), (home.name, answer), others);
+        forecast.waits.extend(self.renting_on(&needs.route, &forecast.home, &forecast.waits));
+        Ok(forecast)
     }
 
     /// Like a submission, it goes on to the next subcluster when one would refuse.

@@ -265,3 +265,39 @@ fn a_spot_notice_loses_no_master_and_a_sold_out_shape_gives_way() {
     assert_eq!(job.status()["attempt"], 1);
     cloud.await_none();
 }
+
+#[test]
+fn a_master_whose_rented_node_the_budget_takes_starts_again_at_home() {
+    for (keys, queue) in [("budget = 0\nwind-down = '1s'", ""), ("", "burst-budget = 0")] {
+        let cloud = Cloud::up(SMALL, "60s");
+        let sandbox = &cloud.0;
+        cloud.set("max-nodes = 2", PLAIN, "");
+        let filler = sandbox.hold("filler", "--queue frugal --memory 4032m");
+        filler.await_starts(1);
+        let job = sandbox.hold("job", "");
+        job.await_starts(1);
+        assert_eq!(job.status()["home"], "cloud");
+        filler.finish();
+        cloud.set(&format!("max-nodes = 2\n{keys}"), PLAIN, queue);
+        until("it runs at home", || job.status()["home"] == "sc1" && job.started() >= 2);
+        job.finish();
+        cloud.await_none();
+    }
+}
+
+#[test]
+fn a_queue_at_its_part_of_the_owned_nodes_rents_and_a_dry_run_says_so() {
+    let cloud = Cloud::up(SMALL, "60s");
+    let sandbox = &cloud.0;
+    sandbox.write(
+        "queues.toml",
+        "queues.default = { share = '25%', maximum = '50%' }\nqueues.frugal.share = '75%'",
+    );
+    sandbox.run("queue apply queues.toml").succeeds();
+    cloud.set("max-nodes = 2", PLAIN, "");
+    until("a dry run tells", || {
+        sandbox.run("run --dry-run -n 5 -- true").stdout.contains("machines are rented for what waits")
+    });
+    sandbox.hold("job", "-n 5").await_starts(5);
+    assert_eq!(cloud.calls("create"), ["plain"]);
+}

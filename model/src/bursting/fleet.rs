@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Elastic, Money, Shape};
+use super::{Elastic, Money, Payer, Shape};
 use crate::accounts::Day;
 use crate::application::states;
 use crate::{QueuePath, SubclusterNumber, Timestamp, UserName};
@@ -64,6 +64,8 @@ pub struct Machine {
     pub requested_at: Timestamp,
     /// When a draining one is deleted, whatever it holds.
     pub deadline: Option<Timestamp>,
+    /// Who bears its cost, with weights: those who use its node, or else those who last did or who asked for it.
+    pub payers: BTreeMap<Payer, u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,8 +85,6 @@ pub struct Spending {
     pub by_queue: BTreeMap<QueuePath, Money>,
     /// Of the last few days, for the accounts.
     pub by_day: BTreeMap<(Day, UserName, QueuePath), Money>,
-    /// Who bears the cost now, with weights: those who use the nodes, or else those who last did or asked for them.
-    pub payers: BTreeMap<(UserName, QueuePath), u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -163,6 +163,25 @@ impl Fleet {
     /// Per hour, of all machines that may exist.
     pub fn price(&self) -> Money {
         self.machines.values().map(|machine| machine.shape.price).sum()
+    }
+
+    /// Each payer's part of that. Nobody bears a machine that nobody asked for or used.
+    pub fn prices(&self) -> BTreeMap<&Payer, Money> {
+        let mut prices = BTreeMap::<_, Money>::new();
+        for Machine { shape, payers, .. } in self.machines.values() {
+            let all = payers.values().map(|weight| u128::from(*weight)).sum();
+            for (payer, weight) in payers {
+                let price = prices.entry(payer).or_default();
+                *price = *price + shape.price.part((*weight).into(), all);
+            }
+        }
+        prices
+    }
+
+    /// Whether it has no machine to offer, and is not about to get one.
+    pub fn is_shut(&self) -> bool {
+        self.machines.values().all(|it| it.state >= MachineState::Draining)
+            && (self.holdup.is_some() || self.settings.max_nodes == 0 || !self.short_queues.is_empty())
     }
 
     /// How many machines have yet to join.

@@ -4,6 +4,8 @@ mod fleet;
 mod money;
 mod settings;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::fleet::{Decision, Fleet, Holdup, Machine, MachineState, Spending, Trouble};
@@ -12,13 +14,21 @@ pub use self::settings::{Elastic, Shape};
 use crate::leg::AskId;
 use crate::{ApplicationId, Generation, Label, QueuePath, Resources, SubclusterName, UserName};
 
+/// Who is charged: a user in a queue.
+pub type Payer = (UserName, QueuePath);
+
+/// What each payer holds, by the name of the node.
+pub type Holdings = BTreeMap<String, BTreeMap<Payer, Resources>>;
+
 /// What one subcluster tells the Router that rents machines.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Overflow {
     /// In the queues that may burst.
     pub unmet: Vec<Unmet>,
-    /// In an elastic subcluster, what each user holds in each queue.
-    pub holdings: Vec<(UserName, QueuePath, Resources)>,
+    /// In an elastic subcluster.
+    pub holdings: Holdings,
+    /// Those whose masters have run here, and wait to run again.
+    pub retrying: Vec<(ApplicationId, Generation)>,
 }
 
 /// Containers that wait for want of nodes, and not for a limit.

@@ -1,19 +1,22 @@
 //! Renting machines for the demand that no node will serve, within every limit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use steelwool_model::bursting::{Holdup, Machine, MachineState, Money, Shape};
+use steelwool_model::bursting::{Holdup, Machine, MachineState, Money, Payer, Shape};
 
 use super::packing::{cheapest, fill, sort, take_out};
 use super::provider::{CREATE, LIST};
-use super::spending::{Purse, least_lease};
+use super::spending::{Purse, least_lease, weight};
 use super::{Action, Demand, Standing, Step, allowance};
+
+/// Each creation starts at once, so that the time within which its machine shows counts from the request.
+const CREATIONS_AT_ONCE: usize = 16;
 
 /// Machines to be rented, and the limits as they would then stand.
 #[derive(Clone)]
 struct Order {
-    /// Each with the first demand that it is for.
-    machines: Vec<(Shape, Demand)>,
+    /// Each with the first demand that it is for, and who is to pay.
+    machines: Vec<(Shape, Demand, BTreeMap<Payer, u64>)>,
     nodes: usize,
     price: Money,
     purses: Vec<Purse>,
@@ -31,7 +34,7 @@ impl Step<'_> {
         if self.sight.nodes.is_none() {
             return demand.append(&mut wanted);
         }
-        self.count_on_present_machines(&mut wanted);
+        let for_gangs = self.count_on_present_machines(&mut wanted);
         let holdup = if wanted.is_empty() {
             None
         } else {
@@ -42,11 +45,17 @@ impl Step<'_> {
         {
             self.note("rent nothing more".to_owned(), holdup.to_string());
         }
+        // The first of a gang's machines would otherwise be given back before its last has come.
+        if self.fleet.booting() > 0 || matches!(holdup, Some(Holdup::MaxGrowth(_))) {
+            self.own.idle.retain(|name, _| !for_gangs.contains(name));
+        }
         self.fleet.holdup = holdup;
         demand.extend(wanted.into_iter().filter(|it| it.count > 0));
     }
 
-    fn count_on_present_machines(&self, wanted: &mut Vec<Demand>) {
+    /// Gives the machines that gangs count on.
+    fn count_on_present_machines(&self, wanted: &mut Vec<Demand>) -> BTreeSet<String> {
+        let mut for_gangs = BTreeSet::new();
         for (name, machine) in &self.fleet.machines {
             let open = self.node(name).filter(|node| node.standing == Standing::Open);
             let free = match (machine.state, open) {
@@ -57,9 +66,13 @@ impl Step<'_> {
                 _ => continue,
             };
             let counts = fill(&machine.shape, free, wanted);
+            if wanted.iter().zip(&counts).any(|(it, count)| it.gang.is_some() && *count > 0) {
+                for_gangs.insert(name.clone());
+            }
             take_out(wanted, &counts);
             wanted.retain(|it| it.count > 0);
         }
+        for_gangs
     }
 
     fn obstacle(&self) -> Option<Holdup> {
@@ -102,7 +115,7 @@ impl Step<'_> {
             holdup.get_or_insert(Holdup::MaxGrowth(self.fleet.settings.max_growth));
         }
         purses.clone_from_slice(&order.purses);
-        order.machines.truncate(allowed);
+        order.machines.truncate(allowed.min(CREATIONS_AT_ONCE.saturating_sub(self.own.creating.len())));
         self.request(order.machines);
         holdup
     }
@@ -150,31 +163,31 @@ impl Step<'_> {
                 .filter(|purse| pays(purse))
                 .for_each(|purse| purse.price = purse.price + shape.price);
             let first = wanted.iter().zip(&counts).find(|(_, count)| **count > 0)?.0.clone();
+            let mut payers = BTreeMap::<Payer, u64>::new();
+            for (it, count) in wanted.iter().zip(&counts).filter(|(_, count)| **count > 0) {
+                *payers.entry((it.user.clone(), it.queue.clone())).or_default() +=
+                    weight(&it.size.times(*count), &shape.size);
+            }
             take_out(wanted, &counts);
             (order.nodes, order.price) = (order.nodes + 1, order.price + shape.price);
-            order.machines.push((shape.clone(), first));
+            order.machines.push((shape.clone(), first, payers));
         }
         None
     }
 
-    fn request(&mut self, machines: Vec<(Shape, Demand)>) {
+    fn request(&mut self, machines: Vec<(Shape, Demand, BTreeMap<Payer, u64>)>) {
         let mut batches = BTreeMap::<String, (usize, Demand)>::new();
-        if self.sight.holdings.is_empty() && self.fleet.booting() == 0 && !machines.is_empty() {
-            self.fleet.spending.payers.clear();
-        }
-        for (shape, cause) in machines {
+        for (shape, cause, payers) in machines {
             self.fleet.serial += 1;
             // The time keeps names apart even after the store was rolled back.
             let name = format!("{}-{}-{}", self.own.subcluster, self.now.0 / 1000, self.fleet.serial);
-            *self.fleet.spending.payers.entry((cause.user.clone(), cause.queue.clone())).or_default() +=
-                shape.size.memory_mib;
             batches.entry(shape.name.clone()).or_insert((0, cause)).0 += 1;
             self.own.creating.insert(name.clone());
             self.actions.push(Action::Create(name.clone(), shape.clone()));
             let (state, now) = (MachineState::Requested, self.now);
             self.fleet.machines.insert(
                 name,
-                Machine { shape, id: None, state, since: now, requested_at: now, deadline: None },
+                Machine { shape, id: None, state, since: now, requested_at: now, deadline: None, payers },
             );
             self.fleet.growth.push_back(now);
             self.fleet.spending.counted_to = self.fleet.spending.counted_to.max(now);

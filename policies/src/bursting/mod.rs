@@ -13,8 +13,8 @@ mod spending;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use steelwool_model::bursting::{Decision, Fleet, Machine, MachineState, Shape};
-use steelwool_model::{Grace, NodeId, QueuePath, Resources, SubclusterName, Timestamp, UserName};
+use steelwool_model::bursting::{Decision, Fleet, Holdings, Machine, MachineState, Shape};
+use steelwool_model::{Grace, NodeId, Resources, SubclusterName, Timestamp};
 
 pub use self::backlog::{Backlog, Demand};
 pub use self::spending::{Purse, exhausted, purses};
@@ -89,7 +89,7 @@ pub struct Sight {
     pub is_paused: bool,
     /// By name. `None` if the leader did not answer.
     pub nodes: Option<BTreeMap<String, Node>>,
-    pub holdings: Vec<(UserName, QueuePath, Resources)>,
+    pub holdings: Holdings,
     pub replies: Vec<Reply>,
 }
 

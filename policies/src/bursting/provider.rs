@@ -159,9 +159,10 @@ impl Step<'_> {
         self.note(format!("{verb} {name}"), reason);
         let id = Some(listed.id.clone());
         self.fleet.spending.counted_to = self.fleet.spending.counted_to.max(now);
-        self.fleet
-            .machines
-            .insert(name, Machine { shape, id, state, since: now, requested_at: now, deadline: None });
+        self.fleet.machines.insert(
+            name,
+            Machine { shape, id, state, since: now, requested_at: now, deadline: None, payers: [].into() },
+        );
     }
 
     pub(super) fn back_off(&mut self, call: &str, error: &str) {

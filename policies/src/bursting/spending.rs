@@ -6,7 +6,7 @@ use std::time::Duration;
 use steelwool_model::accounts::Day;
 use steelwool_model::bursting::{Fleet, Money};
 use steelwool_model::routing::Routing;
-use steelwool_model::{QueuePath, Timestamp};
+use steelwool_model::{QueuePath, Resources, Timestamp};
 
 use super::Step;
 
@@ -58,10 +58,12 @@ pub fn purses<'a>(
             let spending = &fleet.spending;
             let spent =
                 spending.by_queue.iter().filter(|(leaf, _)| spending.month == month && queue.contains(leaf));
-            let weights =
-                spending.payers.iter().map(|((_, leaf), weight)| (queue.contains(leaf), u128::from(*weight)));
-            let own = weights.clone().filter(|(is_own, _)| *is_own).map(|(_, weight)| weight).sum();
-            let price = fleet.price().part(own, weights.map(|(_, weight)| weight).sum());
+            let price = fleet
+                .prices()
+                .into_iter()
+                .filter(|((_, leaf), _)| queue.contains(leaf))
+                .map(|(_, it)| it)
+                .sum::<Money>();
             purse.spent = purse.spent + spent.map(|(_, amount)| *amount).sum();
             (purse.price, purse.tail) =
                 (purse.price + price, purse.tail + price.over(fleet.settings.idle_after + SLACK));
@@ -81,6 +83,8 @@ impl Step<'_> {
     /// The machines cost money while no Router looks, so this covers all the time since the last step of any.
     pub(super) fn accrue(&mut self) {
         let (price, today) = (self.fleet.price(), Day::of(self.now));
+        let prices: Vec<_> =
+            self.fleet.prices().into_iter().map(|(payer, price)| (payer.clone(), price)).collect();
         let spending = &mut self.fleet.spending;
         let from = spending.counted_to.min(self.now);
         for day in (Day::of(from).max(today.minus(31)).0..=today.0).map(Day) {
@@ -88,13 +92,12 @@ impl Step<'_> {
                 (spending.month, spending.total, spending.by_queue) =
                     (day.first_of_month(), Money(0), BTreeMap::new());
             }
-            let cost = price.over(day.end().min(self.now).since(day.start().max(from)));
-            spending.total = spending.total + cost;
-            let all = spending.payers.values().map(|weight| u128::from(*weight)).sum();
-            for ((user, queue), weight) in spending.payers.iter().filter(|_| cost.0 > 0) {
+            let time = day.end().min(self.now).since(day.start().max(from));
+            spending.total = spending.total + price.over(time);
+            for ((user, queue), price) in &prices {
                 let by_day = spending.by_day.entry((day, user.clone(), queue.clone())).or_default();
                 for total in [by_day, spending.by_queue.entry(queue.clone()).or_default()] {
-                    *total = *total + cost.part((*weight).into(), all);
+                    *total = *total + price.over(time);
                 }
             }
         }
@@ -103,9 +106,19 @@ impl Step<'_> {
             spending.counted_to = spending.counted_to.max(self.now);
         }
         spending.by_day.retain(|(day, ..), _| *day >= today.minus(DAYS_KEPT));
-        if !self.sight.holdings.is_empty() {
-            let holdings = self.sight.holdings.iter().cloned();
-            spending.payers = holdings.map(|(user, queue, held)| ((user, queue), held.memory_mib)).collect();
+        for (name, machine) in &mut self.fleet.machines {
+            if let Some(holdings) = self.sight.holdings.get(name) {
+                machine.payers = holdings
+                    .iter()
+                    .map(|(payer, held)| (payer.clone(), weight(held, &machine.shape.size)))
+                    .collect();
+            }
         }
     }
+}
+
+/// The largest part of any of a node's resources that is held, in millionths.
+pub(super) fn weight(held: &Resources, node: &Resources) -> u64 {
+    let part = |(name, all): (_, u64)| held.get(name).saturating_mul(1_000_000).checked_div(all);
+    node.iter().filter_map(part).max().unwrap_or(0).max(1)
 }

@@ -3,6 +3,7 @@
 use steelwool_daemon::now;
 use steelwool_model::accounts::Books;
 use steelwool_model::bursting::{BurstReport, Fleet, Holdup, QueueBudget};
+use steelwool_model::units::format_duration;
 use steelwool_model::{ApplicationReport, Blocker, ResourceName, SubclusterName, Wait};
 use steelwool_policies::Route;
 use steelwool_policies::bursting::purses;
@@ -35,20 +36,30 @@ impl Router {
         view.fleets.iter().filter(is_of_note).map(report).collect()
     }
 
-    /// What each elastic subcluster that an application may use is doing about its waits, if it is doing anything.
+    /// What each elastic subcluster that an application may use is doing about its waits.
     pub(crate) fn renting_for(&self, report: &ApplicationReport, waits: &[Wait]) -> Vec<Wait> {
         let view = self.view();
-        if view.fleets.is_empty() || waits.iter().all(|wait| wait.count == 0) {
+        if view.fleets.is_empty() {
             return Vec::new();
         }
-        let (routing, is_master) = (&view.queues.routing, waits.iter().any(|wait| wait.master));
-        let route = Route::of(routing, &report.queue, &report.user, &report.kind, &report.tags);
+        let route = Route::of(&view.queues.routing, &report.queue, &report.user, &report.kind, &report.tags);
+        self.renting_on(&route, &report.home, waits)
+    }
+
+    pub(crate) fn renting_on(&self, route: &Route, home: &SubclusterName, waits: &[Wait]) -> Vec<Wait> {
+        let view = self.view();
+        let routing = &view.queues.routing;
         let open = view.fleets.iter().filter(|(name, _)| {
-            route.shapes(name).next().is_some() && route.may_rent(name, &report.home, is_master)
+            waits.iter().filter(|wait| wait.count > 0).any(|wait| {
+                route.may_rent(name, home, wait.master)
+                    && route
+                        .shapes(name)
+                        .any(|shape| shape.suits(&wait.size, wait.label.as_ref(), wait.master))
+            })
         });
         let explain = |(name, (_, fleet)): (&SubclusterName, &(u64, Fleet))| {
             let spent = routing.over_budget.iter().map(|(queue, (_, budget))| (queue, budget));
-            let short = spent.chain(&fleet.short_queues).find(|(queue, _)| queue.contains(&report.queue));
+            let short = spent.chain(&fleet.short_queues).find(|(queue, _)| queue.contains(route.queue()));
             let holdup = short
                 .map(|(queue, budget)| Holdup::QueueBudget(queue.clone(), *budget))
                 .or(fleet.holdup.clone());
@@ -58,7 +69,15 @@ impl Router {
                 .iter()
                 .map(Holdup::to_string)
                 .chain(booting)
-                .reduce(|all, more| format!("{all}; {more}"))?;
+                .reduce(|all, more| format!("{all}; {more}"));
+            let patience = || {
+                format!(
+                    "machines are rented for what waits over {}",
+                    format_duration(fleet.settings.grow_after)
+                )
+            };
+            let state = state
+                .or_else(|| waits.iter().any(|wait| wait.blocker.is_lifted_by_renting()).then(patience))?;
             let blocker = Blocker::Renting { holdup: holdup.map(|it| it.name().to_owned()), state };
             Some(Wait::note(name.clone(), blocker))
         };

@@ -1,29 +1,35 @@
 //! What waits for want of nodes, for the Router that rents machines.
 
-use std::collections::BTreeMap;
-
-use steelwool_model::bursting::{Overflow, Unmet};
-use steelwool_model::{ContainerId, Resources};
+use steelwool_model::ContainerId;
+use steelwool_model::bursting::{Holdings, Overflow, Unmet};
 
 use super::leader::Leader;
 use crate::state::{Application, Command};
 
 /// Far more than any fleet could be grown for at once. Older applications come first.
 const MOST_UNMET: usize = 4096;
+/// The Router reads a row for each, at every step.
+const MOST_RETRYING: usize = 32;
 
 impl Leader<'_> {
     pub(super) fn overflow(&self) -> Overflow {
         let policies = &self.cluster.queues.routing.policies;
         let applications = self.cluster.applications.values();
         let bursting = applications.clone().filter(|it| policies.may_burst(&it.position.queue));
-        let mut holdings = BTreeMap::<_, Resources>::new();
-        for application in applications.filter(|it| self.cluster.is_elastic() && !it.containers.is_empty()) {
-            let key = (application.user.clone(), application.position.queue.clone());
-            *holdings.entry(key).or_default() += application.held();
+        let mut holdings = Holdings::new();
+        for application in applications.clone().filter(|_| self.cluster.is_elastic()) {
+            for container in application.containers.values() {
+                let Some(node) = self.cluster.nodes.get(&container.node) else { continue };
+                let payer = (application.user.clone(), application.position.queue.clone());
+                *holdings.entry(node.info.name.clone()).or_default().entry(payer).or_default() +=
+                    &container.demand.size;
+            }
         }
+        let retrying = applications.filter(|it| it.master_demand().is_some() && it.nominee().is_none());
         Overflow {
             unmet: bursting.flat_map(|application| self.unmet(application)).take(MOST_UNMET).collect(),
-            holdings: holdings.into_iter().map(|((user, queue), held)| (user, queue, held)).collect(),
+            holdings,
+            retrying: retrying.map(|it| (it.id(), it.generation)).take(MOST_RETRYING).collect(),
         }
     }
 
@@ -44,7 +50,12 @@ impl Leader<'_> {
                 &self.settings.subcluster,
                 self.now,
             );
-            wait.blocker.lacks_nodes().then(|| Unmet {
+            let overflows = if self.cluster.is_elastic() {
+                wait.blocker.lacks_nodes()
+            } else {
+                wait.blocker.is_lifted_by_renting()
+            };
+            overflows.then(|| Unmet {
                 application: application.id(),
                 generation: application.generation,
                 user: application.user.clone(),
@@ -70,7 +81,7 @@ impl Leader<'_> {
             let running = application.containers.iter().filter(|(_, it)| !it.is_stopping());
             let running: Vec<ContainerId> = running.map(|(id, _)| *id).collect();
             if !running.is_empty() {
-                self.reign.pipeline.push(Command::Preempt(running));
+                self.reign.pipeline.push(Command::Evict(running));
             }
         }
     }

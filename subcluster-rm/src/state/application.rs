@@ -177,10 +177,6 @@ impl Application {
         self.home().filter(waiting).and_then(Home::master_demand)
     }
 
-    pub(crate) fn held(&self) -> &Resources {
-        &self.meter.held
-    }
-
     pub(crate) fn usage(&self, now: Timestamp) -> Usage {
         let mut meter = self.meter.clone();
         meter.advance(now);

@@ -108,6 +108,8 @@ pub(crate) enum Command {
     },
     /// Their grace period is over.
     Preempt(Vec<ContainerId>),
+    /// From rented nodes, for want of budget.
+    Evict(Vec<ContainerId>),
     EndContainers {
         node: NodeIndex,
         ends: Vec<ContainerEnd>,
@@ -160,7 +162,7 @@ impl Command {
             Self::EndContainers { ends, .. } => ends.iter().map(|end| ITEM + end.diagnostics.len()).sum(),
             Self::SetSlices(slices) => ITEM * slices.maxima.len(),
             Self::Forget(keys) => ITEM * keys.len(),
-            Self::Preempt(containers) => ITEM * containers.len(),
+            Self::Preempt(containers) | Self::Evict(containers) => ITEM * containers.len(),
             Self::SetQueues { tree, .. } => {
                 let lists = tree.nodes.lists.iter().chain(tree.nodes.own_lists.values());
                 let listed: usize = lists.map(|it| it.include.len() + it.exclude.len()).sum();

@@ -31,6 +31,7 @@ pub(super) enum StopReason {
     ApplicationKilled,
     Preempted,
     NodeShrank,
+    OverBudget,
 }
 
 impl Container {
@@ -50,6 +51,9 @@ impl Container {
                 (ExitStatus::KILLED_BY_RESOURCE_MANAGER, "its application was killed")
             }
             StopReason::Preempted => (ExitStatus::PREEMPTED, "preempted, to give another queue its share"),
+            StopReason::OverBudget => {
+                (ExitStatus::PREEMPTED, "preempted, since its queue's `burst-budget` is used up")
+            }
             StopReason::NodeShrank => (ExitStatus::PREEMPTED, "preempted, since its node was made smaller"),
         };
         Some(ContainerEnd::new(id, status, diagnostics))

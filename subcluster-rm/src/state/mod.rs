@@ -195,6 +195,13 @@ impl Cluster {
             Command::Grant { application, demand, nodes } => {
                 self.grant_all(application, &demand, &nodes, effects)
             }
+            Command::Evict(containers) => {
+                for id in containers {
+                    self.change(id.application(), |it| {
+                        it.stop_container(id, StopReason::OverBudget, effects)
+                    });
+                }
+            }
             Command::Preempt(containers) => {
                 containers.into_iter().for_each(|id| {
                     self.change(id.application(), |it| it.stop_container(id, StopReason::Preempted, effects))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use steelwool_model::bursting::{Elastic, Fleet, Holdup, Shape, Unmet};
+use steelwool_model::bursting::{Elastic, Fleet, Holdup, MachineState, Shape, Unmet};
 use steelwool_model::routing::Routing;
 use steelwool_model::{Grace, NodeId, ResourceName, SubclusterNumber, Timestamp};
 
@@ -194,4 +194,32 @@ fn only_demand_that_has_lasted_and_is_not_falling_is_ripe() {
     };
     assert_eq!([ripe_after(&[50, 50, 50], 120), ripe_after(&[50, 50, 50, 90], 120)], [0, 50]);
     assert_eq!([0, 10, 120].map(|boot| ripe_after(&[90, 80, 70, 60], boot)), [60, 40, 0]);
+}
+
+#[test]
+fn a_gang_keeps_its_first_machines_while_the_rate_holds_back_its_last() {
+    let settings = Elastic {
+        max_growth: 1,
+        idle_after: Duration::from_secs(20),
+        ..Elastic::new("test", vec![shape("small", 4, 1.0)], 9)
+    };
+    let (mut bench, gang) = (Bench::new(settings), [Unmet { gang: true, ..unmet(1, 3, gib(4)) }]);
+    bench.rents(&gang);
+    bench.boot();
+    (0..25).for_each(|_| drop(bench.step(5, &gang)));
+    assert_eq!(bench.fleet.machines.values().filter(|it| it.state < MachineState::Draining).count(), 3);
+}
+
+#[test]
+fn each_machine_is_paid_for_by_those_who_use_it_or_asked_for_it() {
+    let mut bench = Bench::with(&[shape("small", 4, 1.0), shape("large", 64, 100.0)]);
+    let training = Unmet { queue: "root.training".parse().unwrap(), ..unmet(2, 1, gib(64)) };
+    assert_eq!(bench.rents(&[unmet(1, 1, gib(4)), training]).len(), 2);
+    let prices = |bench: &Bench| Vec::from_iter(bench.fleet.prices().into_values());
+    assert_eq!(prices(&bench), [money(1.0), money(100.0)]);
+    let (large, _) = bench.fleet.machines.iter().find(|(_, it)| it.shape.name == "large").unwrap();
+    let holds = |queue: &str, size| (("ada".parse().unwrap(), queue.parse().unwrap()), gib(size));
+    bench.sight.holdings.insert(large.clone(), [holds("root.etl", 8), holds("root.training", 24)].into());
+    bench.boot();
+    assert_eq!(prices(&bench), [money(26.0), money(75.0)]);
 }

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use steelwool_daemon::now;
-use steelwool_model::bursting::{Fleet, Overflow};
+use steelwool_federation_store::Fleets;
+use steelwool_model::bursting::{Fleet, Holdings, Overflow};
 use steelwool_model::queues::QueueTree;
 use steelwool_model::shares::{ByQueue, Limit};
-use steelwool_model::{
-    ApplicationId, Generation, QueuePath, Resources, Result, SubclusterName, SubclusterNumber, UserName,
-};
+use steelwool_model::{ApplicationId, Generation, QueuePath, Result, SubclusterName, SubclusterNumber};
 use steelwool_policies::bursting::{Backlog, Demand};
 use steelwool_policies::{Route, absolute_room};
 
@@ -33,14 +32,14 @@ pub(super) struct Demands {
 }
 
 impl Demands {
-    pub(super) async fn gather(&mut self, router: &Router, tree: &QueueTree) -> Result<()> {
+    pub(super) async fn gather(&mut self, router: &Router, tree: &QueueTree, fleets: &Fleets) -> Result<()> {
         let directory = router.directory().clone();
         let policies = &tree.routing.policies;
         let has_news = directory.entries().filter(|entry| {
             let mut leaves = entry.summary.census.partitions.values().flat_map(|it| &it.leaves);
             // An ask for a label that has no nodes is in no partition's census.
             let has_labels = policies.elastic().flat_map(|(_, it)| &it.shapes).any(|it| it.label.is_some());
-            policies.profile(&entry.member.name).elastic.is_some()
+            fleets.contains_key(&entry.member.name)
                 || has_labels
                 || leaves.any(|(queue, it)| !it.waiting.is_zero() && policies.may_burst(queue))
         });
@@ -71,8 +70,12 @@ impl Demands {
         Ok(())
     }
 
-    pub(super) fn holdings(&self, subcluster: SubclusterNumber) -> Vec<(UserName, QueuePath, Resources)> {
+    pub(super) fn holdings(&self, subcluster: SubclusterNumber) -> Holdings {
         self.overflows.get(&subcluster).map(|it| it.holdings.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn retrying(&self, subcluster: SubclusterNumber) -> &[(ApplicationId, Generation)] {
+        self.overflows.get(&subcluster).map_or(&[], |it| &it.retrying)
     }
 
     /// Lets `serve` take its part of what the elastic subcluster `name` may grow for.

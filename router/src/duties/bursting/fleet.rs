@@ -18,8 +18,7 @@ use tokio::task::JoinSet;
 use super::demand::Demands;
 use crate::router::Router;
 
-/// Of each kind, so that deletions and lists go on while creations hang.
-const CALLS_AT_ONCE: usize = 16;
+const DELETIONS_AT_ONCE: usize = 16;
 const NODES_AT_ONCE: usize = 64;
 const NODE_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -29,14 +28,14 @@ pub(super) struct Keeper {
     burster: Option<(String, Burster)>,
     /// Dropping them kills the programs.
     calls: JoinSet<Reply>,
-    creations: Arc<Semaphore>,
+
     deletions: Arc<Semaphore>,
 }
 
 impl Keeper {
     pub(super) fn new(name: SubclusterName) -> Self {
-        let [creations, deletions] = [(); 2].map(|()| Arc::new(Semaphore::new(CALLS_AT_ONCE)));
-        Self { name, burster: None, calls: JoinSet::new(), creations, deletions }
+        let deletions = Arc::new(Semaphore::new(DELETIONS_AT_ONCE));
+        Self { name, burster: None, calls: JoinSet::new(), deletions }
     }
 
     /// What it remembers may be of a step that was never stored.
@@ -116,10 +115,9 @@ impl Keeper {
         provider: steelwool_providers::Result<Arc<Provider>>,
         member: Option<Member>,
     ) {
-        let (creations, deletions) = (Arc::clone(&self.creations), Arc::clone(&self.deletions));
+        let deletions = Arc::clone(&self.deletions);
         match action {
             Action::Create(name, shape) => self.calls.spawn(async move {
-                let _turn = creations.acquire().await;
                 let member = member.ok_or("the subcluster has left the roster");
                 let created = async { provider?.create(&name, &shape, &member?).await }.await;
                 Reply::Created(name, created)

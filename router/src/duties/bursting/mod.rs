@@ -2,6 +2,7 @@
 
 mod demand;
 mod fleet;
+mod stranded;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -38,7 +39,7 @@ async fn rent(router: &Router, fence: u64, keepers: &mut BTreeMap<SubclusterName
         let tree = router.view().queues;
         enlist(router, &tree, &mut fleets);
         if !fleets.is_empty() {
-            demands.gather(router, &tree).await?;
+            demands.gather(router, &tree, &fleets).await?;
             let mut purses = purses(&tree.routing, fleets.values().map(|(_, fleet)| fleet), now());
             let over_budget = exhausted(&purses, now());
             let mut cheapest_first: Vec<_> = fleets.iter_mut().collect();
@@ -47,6 +48,7 @@ async fn rent(router: &Router, fence: u64, keepers: &mut BTreeMap<SubclusterName
                 let settings = settings_for(&stored.1, tree.routing.policies.profile(name).elastic.as_ref());
                 let keeper = keepers.entry(name.clone()).or_insert_with(|| Keeper::new(name.clone()));
                 keeper.step(router, fence, stored, settings, &mut demands, &mut purses).await?;
+                stranded::rescue(router, &tree, name, &stored.1, &demands).await?;
             }
             if over_budget != tree.routing.over_budget {
                 tracing::warn!(queues = ?over_budget.keys(), "these queues have now used up their budgets for bursting");
