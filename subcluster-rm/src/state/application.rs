@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use steelwool_model::presence::{Position, Submission};
 use steelwool_model::{
     ApplicationId, ApplicationState, AttemptId, AttemptReport, AttemptState, ContainerId, FinalStatus,
-    Generation, NodeId, Preemptions, Resources, SubclusterNumber, Timestamp, Usage, UserName,
+    Generation, NodeId, Preemptions, SubclusterNumber, Timestamp, Usage, UserName,
 };
 use steelwool_scheduler::{self as scheduler, Demand, Standing, Wish};
 
