@@ -44,18 +44,11 @@ def _search_with_hadoop(federation: Federation, tag: str) -> str:
     assert HADOOP_JARS.is_dir(), f"{HADOOP_JARS} is missing; run tests/hadoop/prepare"
     router = f"-Dyarn.resourcemanager.address={federation.routers[0].address}"
     java = ["java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-cp", f"{HADOOP_JARS}/*"]
-    tool = [
-        "org.apache.hadoop.yarn.client.cli.ApplicationCLI",
-        router,
-        "application",
-        "-list",
-        "-appTags",
-        tag,
-    ]
-    command = federation.client.command(*java, *tool)
-    return subprocess.run(
-        command, capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=True
-    ).stdout
+    tool = ["org.apache.hadoop.yarn.client.cli.ApplicationCLI", "application", router]
+    command = federation.client.command(*java, *tool, "-list", "-appTags", tag)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def test_work_in_all_sites_survives_one_being_cut_off(network: Network, seed: int, full: bool) -> None:

@@ -33,7 +33,7 @@ def test_spark_overflows_and_the_nodes_are_given_back(start_federation, programs
     assert job.finish_round() == SUMS
     assert job.submitter.wait() == 0
     wait_for("the node to be given back", lambda: not machines(federation))
-    assert federation.cli("app", "logs", job.id).stdout.count("a task is running in") == 2
+    assert federation.cli("app", "logs", job.id).stderr.count("a task is running in") == 2
 
 
 @pytest.fixture

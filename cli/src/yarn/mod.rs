@@ -82,7 +82,6 @@ pub(crate) async fn execute(target: Target, words: Vec<String>) -> Result {
 }
 
 /// `yarn routeradmin` for `steelwool federationadmin`: a failure keeps its own exit status.
-
 pub(crate) async fn routeradmin(target: Target, words: Vec<String>) -> Result {
     let (context, words) = Context::take_options(target, words)?;
     routeradmin::execute(&context, &words).await.map_err(|failure| {
