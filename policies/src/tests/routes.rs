@@ -358,7 +358,7 @@ impl World {
         let route =
             Route::new(&self.tree.routing, &"root.org.x".parse().unwrap(), caller("ada").user(), &self.spec);
         let reach = route.reach(&name(home), self.federation.members.iter().map(|it| &it.member));
-        reach.berths.unwrap().into_iter().map(|(number, _)| number.0).collect()
+        reach.berths.unwrap().into_keys().map(|number| number.0).collect()
     }
 }
 
