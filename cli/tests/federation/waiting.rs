@@ -81,6 +81,7 @@ fn a_dry_run_tells_what_would_happen_and_submits_nothing() {
     let json = |options: &str| -> Value {
         serde_json::from_str(&dry_run(&format!("--json {options}")).succeeds()).unwrap()
     };
+    until("its maximum has a slice", || json("--queue small")["starts_now"] == true);
     assert_eq!(
         json("--queue small -n 2 --priority 9"),
         json!({

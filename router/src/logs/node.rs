@@ -21,7 +21,8 @@ impl Gathering {
     pub(super) async fn read_node(&self, subcluster: SubclusterNumber, node: NodeId) -> News {
         let resume = self.request.resume.iter().filter(|cursor| cursor.container.subcluster() == subcluster);
         let sent = Arc::new(Sent::new(resume));
-        let mut reader = Reader { gathering: self, sent: &sent, has_any: false, failing_since: None };
+        let mut reader =
+            Reader { gathering: self, sent: &sent, has_any: false, was_cut_off: false, failing_since: None };
         let outcome = {
             let mut from_node = std::pin::pin!(reader.read_to_end(&node));
             let mut from_uploads = std::pin::pin!(self.read_what_node_lacks(&node, &sent));
@@ -41,6 +42,7 @@ impl Gathering {
             None => true,
         };
         match outcome {
+            Ok(News::Nothing) if reader.was_cut_off => self.fall_back(&node, None, &sent).await,
             Ok(news) if reader.has_any || has_looked => news,
             outcome => self.fall_back(&node, outcome.err(), &sent).await,
         }
@@ -103,6 +105,8 @@ struct Reader<'a> {
     gathering: &'a Gathering,
     sent: &'a Sent,
     has_any: bool,
+    /// The node may have uploaded the rest and let go of it meanwhile.
+    was_cut_off: bool,
     /// Counted only once the gathering is closing. Until then a node has as long as it needs to come back.
     failing_since: Option<Instant>,
 }
@@ -123,7 +127,10 @@ impl Reader<'_> {
                 {
                     return Err(error);
                 }
-                Err(_) => backoff.wait().await,
+                Err(_) => {
+                    self.was_cut_off = true;
+                    backoff.wait().await;
+                }
             }
         }
     }

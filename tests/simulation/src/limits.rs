@@ -181,6 +181,13 @@ impl World {
         let caller = |world: &mut World, answer| {
             let Ok(Answer::Presence(Some(presence))) = answer else { return };
             presence.waits.iter().for_each(|wait| world.check_blame(&wait.blocker));
+            let is_retry = presence.home.as_ref().and_then(|it| it.report.attempt)
+                > Some(presence.generation.attempts_skipped() + 1);
+            if is_retry
+                && presence.waits.iter().any(|it| it.master && matches!(it.blocker, Blocker::Barred(_)))
+            {
+                world.relent();
+            }
             presence.waits.iter().filter_map(|wait| case_of(&wait.blocker)).for_each(|case| world.note(case));
         };
         let query = PresenceQuery { application, seen: u64::MAX, wait: Duration::ZERO };

@@ -14,6 +14,7 @@ use crate::world::World;
 
 const SITES: [&str; 2] = ["east", "west"];
 const TAG: &str = "secure";
+const RELENTS_AT: Timestamp = Timestamp(200_000);
 
 impl World {
     pub(crate) fn name_of(&self, subcluster: usize) -> &SubclusterName {
@@ -71,6 +72,14 @@ impl World {
             if self.houses_every_job(&policies) {
                 return self.store_policies(policies);
             }
+        }
+    }
+
+    /// A master that has run waits while the policies bar its home, so in the end the operator lifts them.
+    pub(crate) fn relent(&mut self) {
+        let policies = self.store.tree().routing.policies.clone();
+        if self.now > RELENTS_AT && !policies.queues.is_empty() {
+            self.store_policies(Policies { queues: [].into(), ..policies });
         }
     }
 
