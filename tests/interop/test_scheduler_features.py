@@ -79,19 +79,26 @@ def places(kind, subcluster):
     return {kind: [HOSTS[subcluster] if kind == "hosts" else f"/{subcluster}/far"]}
 
 
+def ask_for_known_place(master, count, kind, subcluster, held=0):
+    """Only a strict ask waits however long it takes to find its place, so the first container has one."""
+    master.call("ask", count=1, strict=True, **places(kind, subcluster))
+    master.nodes(held + 1)
+    master.call("ask", count=count - 1, **places(kind, subcluster))
+
+
 @pytest.mark.parametrize("kind", ["hosts", "racks"])
 def test_an_ask_gets_its_place_in_either_subcluster(kind, register):
     master = register()
-    master.call("ask", count=3, **places(kind, "sc1"))
+    ask_for_known_place(master, 3, kind, "sc1")
     assert master.nodes(3) == ["sc1-far"] * 3
-    master.call("ask", count=3, **places(kind, "sc2"))
+    ask_for_known_place(master, 3, kind, "sc2", held=3)
     assert master.nodes(6)[3:] == ["sc2-far"] * 3
 
 
 @pytest.mark.parametrize("kind", ["hosts", "racks"])
 def test_an_ask_goes_elsewhere_once_its_place_is_full(kind, register):
     master = register()
-    master.call("ask", count=6, **places(kind, "sc2"))
+    ask_for_known_place(master, 6, kind, "sc2")
     assert master.nodes(6).count("sc2-far") == 4
 
 
