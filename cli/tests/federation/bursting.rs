@@ -91,6 +91,7 @@ fn overflow_runs_on_rented_nodes_which_are_then_given_back() {
     let rented = starts.iter().filter(|it| it.subcluster == "cloud").count();
     assert_eq!((fits.status()["home"].as_str(), cloud.machines().len()), (Some("sc1"), rented.div_ceil(4)));
     assert_eq!(rented, 6, "{starts:?}");
+    until("the Router has seen them join", || cloud.machines().iter().all(|it| it["state"] == "RUNNING"));
     let status = sandbox.run("federationadmin burst status").succeeds();
     assert_holds(&status, &["2 of 4", "0.20 an hour", "RUNNING", "rent 2 of local", &large]);
     assert!(!status.contains(&fits.id), "{status}");
