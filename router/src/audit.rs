@@ -10,10 +10,8 @@ use steelwool_daemon::now;
 use steelwool_federation_store::{ApplicationRow, Placing, Stage, Transition};
 use steelwool_model::backup::Record;
 use steelwool_model::membership::Member;
-use steelwool_model::presence::Placed;
 use steelwool_model::queues::QueueTree;
 use steelwool_model::{ApplicationId, ApplicationState, Generation, Result, SubclusterNumber};
-use steelwool_policies::Needs;
 
 use crate::core::{Repair, repairs};
 use crate::router::Router;
@@ -156,10 +154,9 @@ impl Router {
     }
 
     fn has_other_home(&self, row: &ApplicationRow) -> bool {
-        let (directory, submission) = (self.directory(), &row.submission);
-        let placed = Placed { queue: row.report.queue.clone(), ..submission.placed.clone() };
-        let needs = Needs::of(directory.queues(), &submission.user, &submission.spec, &placed);
-        directory.silence_of(row.home).is_some() && directory.has_candidate(&needs, &BTreeSet::new())
+        let directory = self.directory();
+        directory.silence_of(row.home).is_some()
+            && directory.has_candidate(&directory.needs_of(row), &BTreeSet::new())
     }
 
     async fn fence(

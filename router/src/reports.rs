@@ -32,24 +32,26 @@ impl Router {
             sighting = self.find_next(&sighting, timeout.saturating_sub(started.elapsed())).await?;
         }
         let (usage, mut waits) = self.gather(&sighting).await;
-        waits.extend(self.renting_for(&sighting.facts.report, &waits));
-        waits.extend(self.bars_to(&sighting.facts.report, &waits));
+        let report = &sighting.facts.report;
+        let route =
+            Route::of(&self.view().queues.routing, &report.queue, &report.user, &report.kind, &report.tags);
+        waits.extend(self.renting_on(&route, &report.home, &waits));
+        waits.extend(self.bars_to(&route, report, &waits));
         let master_token = self.token_for(user, &sighting).await?;
         Ok(ApplicationReport { usage, waits, master_token, ..sighting.facts.report })
     }
 
     /// The first few subclusters that the policies keep an application from, if it lacks room or has lost its home.
-    fn bars_to(&self, report: &ApplicationReport, waits: &[Wait]) -> Vec<Wait> {
+    fn bars_to(&self, route: &Route, report: &ApplicationReport, waits: &[Wait]) -> Vec<Wait> {
         const MOST: usize = 3;
         let is_homeless = waits.iter().any(|it| matches!(it.blocker, Blocker::Homeless(_)));
-        let (view, federation) = (self.view(), self.federation());
-        let route = Route::of(&view.queues.routing, &report.queue, &report.user, &report.kind, &report.tags);
         // Asks that may go nowhere wait in no subcluster.
         let is_shut_out =
             report.state == ApplicationState::Running && route.bar_at_home(&report.home).is_some();
         if !is_homeless && !is_shut_out && !waits.iter().any(|it| it.blocker.lacks_nodes()) {
             return Vec::new();
         }
+        let federation = self.federation();
         let barred = federation.members.iter().map(|view| &view.member.name).filter_map(|name| {
             let needs_home = is_homeless || (*name != report.home && waits.iter().any(|it| it.master));
             let bar =

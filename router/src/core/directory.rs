@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use steelwool_federation_store::{Lease, Roster, RosterEntry};
+use steelwool_federation_store::{ApplicationRow, Lease, Roster, RosterEntry};
 use steelwool_model::membership::{Federation, Member, MemberView};
-use steelwool_model::presence::Nominee;
+use steelwool_model::presence::{Nominee, Placed, Submission};
 use steelwool_model::queues::QueueTree;
 use steelwool_model::{ApplicationId, SubclusterName, SubclusterNumber, Timestamp};
 use steelwool_policies::{HomeCandidate, Needs, Participant, choose_home};
@@ -194,6 +194,12 @@ impl Directory {
     /// Each member's count of forgotten applications.
     pub fn forgotten(&self) -> BTreeMap<SubclusterNumber, u64> {
         self.members.iter().map(|(number, watched)| (*number, watched.latest.summary.forgotten)).collect()
+    }
+
+    /// In the queue that it was last known to be in, which a move may have changed since its submission.
+    pub(crate) fn needs_of(&self, row: &ApplicationRow) -> Needs {
+        let Submission { user, spec, placed, .. } = &*row.submission;
+        Needs::of(self.queues(), user, spec, &Placed { queue: row.report.queue.clone(), ..placed.clone() })
     }
 
     /// Whether a live subcluster outside `excluded` could be the home, now or once it has proven itself.

@@ -9,12 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use steelwool_federation_store::{ApplicationRow, Stage, Transition};
-use steelwool_model::presence::{Admission, AdmissionAnswer, Placed, Submission};
+use steelwool_model::presence::{Admission, AdmissionAnswer};
 use steelwool_model::{
     ApplicationId, ApplicationReport, ApplicationSpec, ApplicationState, Error, ErrorKind, FinalStatus,
     Generation, MAX_DIAGNOSTICS, Place, Result, SubclusterNumber, Timestamp, UserName, abridge,
 };
-use steelwool_policies::Needs;
 
 use super::planning::Applicant;
 use super::{Directory, no_home};
@@ -292,13 +291,7 @@ impl Driver {
 
     /// One that has had a home is never given up, since its submission was acknowledged.
     fn rehome(&mut self, row: &ApplicationRow, directory: &mut Directory) -> Step {
-        let Submission { user, spec, placed, .. } = &*row.submission;
-        let needs = Needs::of(
-            directory.queues(),
-            user,
-            spec,
-            &Placed { queue: row.report.queue.clone(), ..placed.clone() },
-        );
+        let needs = directory.needs_of(row);
         if let Stage::Refused { reason } = &row.stage {
             self.refusers.insert(row.home);
             let has_run_out = directory.is_ready() && !directory.has_candidate(&needs, &self.refusers);

@@ -4,7 +4,7 @@ use steelwool_daemon::now;
 use steelwool_model::accounts::Books;
 use steelwool_model::bursting::{BurstReport, Fleet, Holdup, QueueBudget};
 use steelwool_model::units::format_duration;
-use steelwool_model::{ApplicationReport, Blocker, ResourceName, SubclusterName, Wait};
+use steelwool_model::{Blocker, ResourceName, SubclusterName, Wait};
 use steelwool_policies::Route;
 use steelwool_policies::bursting::purses;
 
@@ -37,15 +37,6 @@ impl Router {
     }
 
     /// What each elastic subcluster that an application may use is doing about its waits.
-    pub(crate) fn renting_for(&self, report: &ApplicationReport, waits: &[Wait]) -> Vec<Wait> {
-        let view = self.view();
-        if view.fleets.is_empty() {
-            return Vec::new();
-        }
-        let route = Route::of(&view.queues.routing, &report.queue, &report.user, &report.kind, &report.tags);
-        self.renting_on(&route, &report.home, waits)
-    }
-
     pub(crate) fn renting_on(&self, route: &Route, home: &SubclusterName, waits: &[Wait]) -> Vec<Wait> {
         let view = self.view();
         let routing = &view.queues.routing;

@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use steelwool_daemon::now;
 use steelwool_federation_store::Transition;
 use steelwool_model::bursting::Fleet;
-use steelwool_model::presence::Placed;
+
 use steelwool_model::queues::QueueTree;
 use steelwool_model::{Result, SubclusterName};
-use steelwool_policies::Needs;
 
 use super::demand::Demands;
 use crate::router::Router;
@@ -26,13 +25,7 @@ pub(super) async fn rescue(
     for &(id, generation) in demands.retrying(home) {
         let row = router.query(router.store.application(id)).await?;
         let Some(row) = row.filter(|row| row.generation == generation) else { continue };
-        let (submission, queue) = (&row.submission, row.report.queue.clone());
-        let needs = Needs::of(
-            tree,
-            &submission.user,
-            &submission.spec,
-            &Placed { queue, ..submission.placed.clone() },
-        );
+        let needs = router.directory().needs_of(&row);
         let has_no_nodes =
             fleet.is_shut() && router.federation().member(home).is_some_and(|it| it.load.total().nodes == 0);
         let is_stranded = has_no_nodes
