@@ -1,11 +1,13 @@
 //! Writing applications' rows, and reading them one at a time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use steelwool_model::membership::Outcome;
 use steelwool_model::presence::{Presence, Submission};
+use steelwool_model::search::searched_text;
 use steelwool_model::stored::Format;
+use steelwool_model::timeline::Timeline;
 use steelwool_model::{
     ApplicationId, ApplicationReport, ApplicationState, Error, FinalStatus, Generation, QueuePath, Result,
     SubclusterNumber, Timestamp,
@@ -21,6 +23,7 @@ const REASON: Format = Format { name: "a stored refusal", version: 1 };
 const DESTINATION: Format = Format { name: "a stored destination", version: 1 };
 const PLACED: Format = Format { name: "a stored placement", version: 1 };
 const PRESENCE: Format = Format { name: "a stored outcome", version: 1 };
+const TIMELINE: Format = Format { name: "a stored timeline", version: 1 };
 pub(crate) const USAGE: Format = Format { name: "a stored usage", version: 1 };
 
 /// What [`read_report`] reads.
@@ -82,6 +85,21 @@ impl Store {
         let presences =
             found.iter().map(|found| found.record("presence", PRESENCE)).collect::<Result<_>>()?;
         Ok(Some((row, presences)))
+    }
+
+    /// Of each subcluster where this generation has ended.
+    pub async fn timelines(
+        &self,
+        id: ApplicationId,
+        generation: Generation,
+    ) -> Result<BTreeMap<SubclusterNumber, Timeline>> {
+        let select = Statement::new(
+            "SELECT subcluster, timeline FROM presences WHERE id_timestamp = $1 AND id_number = $2 AND generation = $3",
+        );
+        let rows = self.database.read(&select.bind_id(id).bind(generation.0)).await?;
+        rows.iter()
+            .map(|row| Ok((SubclusterNumber(row.number("subcluster")?), row.record("timeline", TIMELINE)?)))
+            .collect()
     }
 
     /// Carries out [`ApplicationRow::advanced`] by compare-and-set. Gives the row as it now is, if there is one.
@@ -193,8 +211,8 @@ fn insert_row(row: &ApplicationRow) -> Statement {
     Statement::new(
         "INSERT INTO applications (id_timestamp, id_number, home, generation, stage, changed_at, home_name, state,
                                    reason, submitted_at, finished_at, final_status, user_name, queue, queue_name,
-                                   kind, name, report, submission, placed)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
+                                   kind, name, report, submission, placed, searched)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
          ON CONFLICT DO NOTHING RETURNING id_number",
     )
     .bind_id(row.id())
@@ -214,7 +232,9 @@ fn insert_row(row: &ApplicationRow) -> Statement {
     .bind(report.kind.to_lowercase())
     .bind(report.name.as_str())
     .bind(REPORT.encode(report))
-    .bind(SUBMISSION.encode(&row.submission)).bind(row.has_moved.then(|| PLACED.encode(&row.submission.placed)))
+    .bind(SUBMISSION.encode(&row.submission))
+    .bind(row.has_moved.then(|| PLACED.encode(&row.submission.placed)))
+    .bind(searched_text(report))
 }
 
 fn insert_tags(row: &ApplicationRow) -> Option<Statement> {
@@ -294,15 +314,15 @@ fn update_row(
 
 fn insert_presence(presence: &Presence) -> Statement {
     Statement::new(
-        "INSERT INTO presences (id_timestamp, id_number, generation, subcluster, secondary_usage, presence)
-         SELECT id_timestamp, id_number, $3, $4, $5, $6 FROM applications WHERE id_timestamp = $1 AND id_number = $2
+        "INSERT INTO presences (id_timestamp, id_number, generation, subcluster, secondary_usage, presence, timeline)
+         SELECT id_timestamp, id_number, $3, $4, $5, $6, $7 FROM applications WHERE id_timestamp = $1 AND id_number = $2
          ON CONFLICT DO NOTHING",
     )
     .bind_id(presence.application)
     .bind(presence.generation.0)
     .bind(presence.subcluster.0)
     .bind(presence.home.is_none().then(|| USAGE.encode(&presence.usage)))
-    .bind(PRESENCE.encode(presence))
+    .bind(PRESENCE.encode(presence)).bind(TIMELINE.encode(&presence.timeline))
 }
 
 fn read_row(row: &Row) -> Result<ApplicationRow> {

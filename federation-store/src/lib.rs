@@ -11,7 +11,9 @@ mod listing;
 mod mending;
 mod queues;
 mod row;
+mod search;
 mod subclusters;
+mod trend;
 
 use std::sync::Arc;
 

@@ -61,6 +61,12 @@ CREATE TABLE fleets (
     fleet      BYTEA  NOT NULL
 );
 
+-- The federation's use and demand over the last day. A slot counts the intervals between samples since 1970.
+CREATE TABLE trend (
+    slot   BIGINT PRIMARY KEY,
+    sample BYTEA  NOT NULL
+);
+
 -- Each forming's totals, which only grow. They outlast the applications.
 CREATE TABLE accounts (
     day             BIGINT NOT NULL, -- since 1970, in UTC
@@ -94,6 +100,7 @@ CREATE TABLE applications (
     queue_name   TEXT   NOT NULL, -- the last part of `queue`
     kind         TEXT   NOT NULL, -- in lower case
     name         TEXT   NOT NULL, -- may be too long for an entry in one of PostgreSQL's indexes
+    searched     TEXT   NOT NULL, -- what a search by words looks at
     report       BYTEA  NOT NULL,
     submission   BYTEA  NOT NULL, -- last, since SQLite reads a row only as far as it must
     PRIMARY KEY (id_timestamp, id_number)
@@ -107,6 +114,11 @@ CREATE INDEX applications_by_kind  ON applications (kind, submitted_at, id_times
 CREATE INDEX applications_waiting  ON applications (id_timestamp, id_number, changed_at)
     WHERE stage IN ('forwarding', 'refused', 'withdrawn', 'lost');
 CREATE INDEX applications_ended    ON applications (changed_at, id_timestamp, id_number)
+    WHERE stage = 'ended';
+
+-- All that a search reads, so that it can go through the whole history without touching a row.
+CREATE INDEX applications_searched ON applications (submitted_at, id_timestamp, id_number, finished_at, stage, state,
+                                                    final_status, user_name, queue, home_name, searched)
     WHERE stage = 'ended';
 
 CREATE TABLE application_tags (
@@ -127,6 +139,7 @@ CREATE TABLE presences (
     subcluster      BIGINT NOT NULL,
     secondary_usage BYTEA, -- NULL for the home, whose usage is in its report
     presence        BYTEA  NOT NULL,
+    timeline        BYTEA  NOT NULL,
     PRIMARY KEY (id_timestamp, id_number, generation, subcluster),
     FOREIGN KEY (id_timestamp, id_number) REFERENCES applications ON DELETE CASCADE
 );

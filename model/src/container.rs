@@ -43,16 +43,20 @@ impl fmt::Display for ExitStatus {
 
 /// How a container ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ContainerEnd {
     pub container: ContainerId,
     pub status: ExitStatus,
     pub diagnostics: String,
+    /// The most real memory that it was seen to use, if it was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_memory_mib: Option<u32>,
 }
 
 impl ContainerEnd {
     /// Cuts `diagnostics` down to [`MAX_DIAGNOSTICS`].
     pub fn new(container: ContainerId, status: ExitStatus, diagnostics: &str) -> Self {
-        Self { container, status, diagnostics: abridge(diagnostics, MAX_DIAGNOSTICS) }
+        Self { container, status, diagnostics: abridge(diagnostics, MAX_DIAGNOSTICS), peak_memory_mib: None }
     }
 }
 

@@ -21,6 +21,7 @@ mod node_rules;
 mod operations;
 mod queue;
 mod resources;
+mod situation;
 mod storage;
 mod time;
 mod token;
@@ -36,8 +37,11 @@ pub mod presence;
 pub mod queues;
 pub mod router_admin;
 pub mod routing;
+pub mod search;
 pub mod shares;
 pub mod stored;
+pub mod timeline;
+pub mod trend;
 pub mod units;
 
 pub use allocate::{

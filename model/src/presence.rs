@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::timeline::Timeline;
 use crate::{
     ApplicationId, ApplicationReport, ApplicationSpec, ApplicationState, AttemptReport, FinalStatus,
     Generation, Label, NodeId, QueuePath, Resources, SubclusterName, SubclusterNumber, Tasks, Timestamp,
@@ -144,6 +145,9 @@ pub struct Presence {
     /// In this subcluster alone. They change without a new revision.
     #[serde(skip)]
     pub waits: Vec<Wait>,
+    /// Filled only in an outcome. The store keeps it apart, since few readers want it.
+    #[serde(skip)]
+    pub timeline: Timeline,
     /// Set by the home.
     pub home: Option<HomeFacts>,
 }

@@ -136,7 +136,7 @@ pub struct Tasks {
     pub gang: bool,
 }
 
-fn counted(count: impl Into<u64>, noun: &str) -> String {
+pub(crate) fn counted(count: impl Into<u64>, noun: &str) -> String {
     match count.into() {
         1 => format!("1 {noun}"),
         count => format!("{count} {noun}s"),
@@ -162,6 +162,19 @@ impl Wait {
         format!("{what} of {}{label}", self.size)
     }
 
+    /// All of it but the remedy.
+    pub fn statement(&self) -> String {
+        let Self { subcluster, blocker, .. } = self;
+        match blocker {
+            // Nothing is known of what waits there.
+            Blocker::SubclusterSilent => format!("subcluster {subcluster} does not answer"),
+            Blocker::Renting { .. } => format!("in the elastic subcluster {subcluster}, {blocker}"),
+            Blocker::Barred(_) if self.count == 0 => format!("it may not use {subcluster}: {blocker}"),
+            Blocker::Homeless(_) => blocker.to_string(),
+            _ => format!("waiting in {subcluster} for {}: {}", self.subject(), self.reason()),
+        }
+    }
+
     /// "queue root.etl is at its maximum, 40 of 40 GiB; 3 applications are ahead".
     pub fn reason(&self) -> String {
         match self.ahead {
@@ -175,18 +188,7 @@ impl Wait {
 /// One line, with the remedy.
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.blocker {
-            // Nothing is known of what waits there.
-            Blocker::SubclusterSilent => write!(f, "subcluster {} does not answer", self.subcluster)?,
-            Blocker::Renting { .. } => {
-                write!(f, "in the elastic subcluster {}, {}", self.subcluster, self.blocker)?
-            }
-            Blocker::Barred(_) if self.count == 0 => {
-                write!(f, "it may not use {}: {}", self.subcluster, self.blocker)?
-            }
-            Blocker::Homeless(_) => self.blocker.fmt(f)?,
-            _ => write!(f, "waiting in {} for {}: {}", self.subcluster, self.subject(), self.reason())?,
-        }
+        f.write_str(&self.statement())?;
         self.blocker.remedy().map_or(Ok(()), |remedy| write!(f, "; {remedy}"))
     }
 }
@@ -283,6 +285,34 @@ impl fmt::Display for Blocker {
 impl Blocker {
     /// The reason in [`Self::Unhealthy`] for a node that is being decommissioned.
     pub const DRAINING: &str = "it is being decommissioned";
+
+    /// Its name in JSON, and what is short.
+    pub fn cause(&self) -> (&'static str, Option<&Shortage>) {
+        match self {
+            Self::Nothing => ("nothing", None),
+            Self::RunningLimit { .. } => ("running_limit", None),
+            Self::UserRunningLimit { .. } => ("user_running_limit", None),
+            Self::MasterLimit { shortage, .. } => ("master_limit", Some(shortage)),
+            Self::UserMasterLimit { shortage, .. } => ("user_master_limit", Some(shortage)),
+            Self::QueueMaximum { shortage, .. } => ("queue_maximum", Some(shortage)),
+            Self::UserLimit { shortage, .. } => ("user_limit", Some(shortage)),
+            Self::LabelNotAllowed { .. } => ("label_not_allowed", None),
+            Self::NoNodes => ("no_nodes", None),
+            Self::NoNodeFits { .. } => ("no_node_fits", None),
+            Self::NoRoom { shortage } => ("no_room", Some(shortage)),
+            Self::Unhealthy { .. } => ("unhealthy_nodes", None),
+            Self::Locality { .. } => ("locality", None),
+            Self::Reserved { .. } => ("reserved", None),
+            Self::Preempting { .. } => ("preempting", None),
+            Self::Gang { .. } => ("gang", None),
+            Self::GangTooLarge { .. } => ("gang_too_large", None),
+            Self::SubclusterSilent => ("subcluster_silent", None),
+            Self::Renting { .. } => ("renting", None),
+            Self::Barred(_) => ("barred", None),
+            Self::Homeless(_) => ("homeless", None),
+            Self::Other(_) => ("other", None),
+        }
+    }
 
     /// Whether more nodes would help, as they would not against a limit.
     pub fn lacks_nodes(&self) -> bool {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use steelwool_model::units::{format_duration, format_memory};
 use steelwool_model::{ContainerEnd, ExitStatus};
-use steelwool_supervisor::Outcome;
+use steelwool_supervisor::{Keeper, Outcome};
 
 use crate::disks::Purpose;
 use crate::lifecycle::Start;
@@ -25,7 +25,13 @@ pub(crate) fn describe(shared: &Shared, start: &Start, outcome: &Outcome) -> Con
         text.extend(kept_folder(shared, start));
         text.extend(shared.disks.find_logs(start.container).map(|logs| error_output(&logs)));
     }
-    ContainerEnd::new(start.container, status, &text)
+    let peak_bytes = match outcome {
+        Outcome::OverMemory { peak, .. } => Some(*peak),
+        _ => Keeper::peak_memory(&shared.folders.state(start.container)),
+    };
+    let mut end = ContainerEnd::new(start.container, status, &text);
+    end.peak_memory_mib = peak_bytes.and_then(|bytes| bytes.div_ceil(1 << 20).try_into().ok());
+    end
 }
 
 fn explain(outcome: &Outcome) -> (ExitStatus, String) {

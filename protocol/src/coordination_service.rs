@@ -5,7 +5,8 @@ use std::sync::Arc;
 use steelwool_model::accounts::{Books, Day};
 use steelwool_model::bursting::Overflow;
 use steelwool_model::presence::Withdrawal;
-use steelwool_model::{ApplicationId, Generation, Place, Result};
+use steelwool_model::timeline::{Stint, Timeline};
+use steelwool_model::{ApplicationId, Generation, NodeId, Place, Result};
 use tonic::Request;
 
 use crate::grpc::MAX_MESSAGE_BYTES;
@@ -33,6 +34,12 @@ pub trait CoordinationService: Send + Sync + 'static {
     async fn books(&self, from: Day) -> Result<Books>;
 
     async fn overflow(&self) -> Result<Overflow>;
+
+    /// `None` if the subcluster does not have the application.
+    async fn timeline(&self, application: ApplicationId) -> Result<Option<Timeline>>;
+
+    /// The containers that hold room on a node.
+    async fn tenants(&self, node: NodeId) -> Result<Vec<Stint>>;
 }
 
 pub fn server(handler: Arc<dyn CoordinationService>) -> impl GrpcServer {
@@ -59,6 +66,14 @@ impl generated::CoordinationService for Edge {
         reply(self.0.overflow().await)
     }
 
+    async fn timeline(&self, request: Request<internal::TimelineRequest>) -> Reply<internal::TimelineReply> {
+        reply(self.0.timeline(read(request)?).await)
+    }
+
+    async fn tenants(&self, request: Request<internal::TenantsRequest>) -> Reply<internal::TenantsReply> {
+        reply(self.0.tenants(read(request)?).await)
+    }
+
     async fn books(&self, request: Request<internal::BooksRequest>) -> Reply<internal::BooksReply> {
         reply(self.0.books(Day(read(request)?)).await)
     }
@@ -83,6 +98,14 @@ impl SubclusterClient {
 
     pub async fn overflow(&self) -> Result<Overflow> {
         self.channel.reply(self.coordination_stub().overflow(request(()))).await
+    }
+
+    pub async fn timeline(&self, application: ApplicationId) -> Result<Option<Timeline>> {
+        self.channel.reply(self.coordination_stub().timeline(request(application))).await
+    }
+
+    pub async fn tenants(&self, node: NodeId) -> Result<Vec<Stint>> {
+        self.channel.reply(self.coordination_stub().tenants(request(node))).await
     }
 
     pub async fn books(&self, from: Day) -> Result<Books> {

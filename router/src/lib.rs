@@ -11,6 +11,7 @@ mod admin;
 mod audit;
 mod backups;
 mod config;
+mod console;
 mod drive;
 mod duties;
 mod federation;
@@ -42,6 +43,7 @@ use steelwool_model::ErrorKind;
 use steelwool_protocol::transport::Backoff;
 
 pub use crate::config::Config;
+use crate::console::Console;
 use crate::files::Files;
 use crate::front::Front;
 pub use crate::operations::AdminConfig;
@@ -62,7 +64,8 @@ pub async fn run_on(listener: TcpListener, config: Config, daemon: Daemon) -> Re
     let admin_port = serve::bind_admin_port(&config)?;
     let front = Arc::new(Front { daemon: daemon.clone(), web_address, router: OnceLock::new() });
     daemon.set_ready(Err("opening the store".to_owned()));
-    serve::serve(&front, [listener].into_iter().chain(hadoop_ports), config.hadoop_connections);
+    let console = Arc::new(Console::new(front.clone()));
+    serve::serve(&front, console, [listener].into_iter().chain(hadoop_ports), config.hadoop_connections);
     admin_port.into_iter().for_each(|listener| serve::serve_operators(&front, listener));
     daemon.spawn_essential("the Router", operate(config, files, front));
     daemon.wait().await

@@ -37,6 +37,8 @@ pub(crate) struct View {
     pub fleets: Arc<Fleets>,
 }
 
+/// Clones share all but `call_deadline`.
+#[derive(Clone)]
 pub(crate) struct Router {
     pub id: String,
     pub daemon: Daemon,
@@ -44,8 +46,8 @@ pub(crate) struct Router {
     pub finders: LeaderFinders,
     /// Runs the ledgers of unmanaged attempts.
     pub proxy: Proxy,
-    pub masters: Masters,
-    pub groups: Groups,
+    pub masters: Arc<Masters>,
+    pub groups: Arc<Groups>,
     pub files: Files,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub admin: AdminConfig,
@@ -53,15 +55,17 @@ pub(crate) struct Router {
     pub call_deadline: Duration,
     pub submissions: IntCounterVec,
     /// Signals when the store and the subclusters may have come apart.
-    pub doubt: Notify,
+    pub doubt: Arc<Notify>,
     live_subclusters: IntGauge,
     store_errors: IntCounter,
-    directory: Mutex<Directory>,
+    directory: Arc<Mutex<Directory>>,
     view: watch::Sender<View>,
-    poll_now: Notify,
+    poll_now: Arc<Notify>,
+    /// Why the last poll failed.
+    store_outage: watch::Sender<Option<Error>>,
     /// Held for a whole read of the roster, so that the directory gets reads in order.
-    reading: tokio::sync::Mutex<()>,
-    last_id: tokio::sync::Mutex<ApplicationId>,
+    reading: Arc<tokio::sync::Mutex<()>>,
+    last_id: Arc<tokio::sync::Mutex<ApplicationId>>,
 }
 
 impl Router {
@@ -75,8 +79,8 @@ impl Router {
             store,
             proxy: Proxy::new(daemon, finders.clone()),
             finders,
-            masters: Masters::new(),
-            groups: Groups::new(config.user_groups.clone()),
+            masters: Masters::new().into(),
+            groups: Groups::new(config.user_groups.clone()).into(),
             files,
             providers: config.providers.clone(),
             admin: config.admin.clone(),
@@ -86,15 +90,25 @@ impl Router {
             live_subclusters: daemon
                 .gauge("router_live_subclusters", "Subclusters that have reported lately."),
             store_errors: daemon.counter("router_store_errors_total", "Queries that the store failed."),
-            directory: Mutex::default(),
+            directory: Arc::default(),
             view: watch::Sender::default(),
-            poll_now: Notify::new(),
-            doubt: Notify::new(),
-            reading: tokio::sync::Mutex::default(),
-            last_id: last_id.into(),
+            poll_now: Arc::default(),
+            store_outage: watch::Sender::default(),
+            doubt: Arc::default(),
+            reading: Arc::default(),
+            last_id: Arc::new(last_id.into()),
         };
         router.refresh().await?;
         Ok(router)
+    }
+
+    /// The same Router, for callers that would rather have part of an answer than wait for longer.
+    pub(crate) fn with_deadline(&self, deadline: Duration) -> Self {
+        Self { call_deadline: deadline.min(self.call_deadline), ..self.clone() }
+    }
+
+    pub(crate) fn store_outage(&self) -> Option<Error> {
+        self.store_outage.borrow().clone()
     }
 
     /// Runs a query on the store, and takes note if it fails.
@@ -172,18 +186,17 @@ impl Router {
 
     /// Keeps the directory up to date with what this Router and others store.
     pub(crate) async fn poll(self: Arc<Self>) {
-        let mut failing = false;
         loop {
             let _ = tokio::time::timeout(POLL_INTERVAL, self.poll_now.notified()).await;
             let read = self.refresh().await;
-            match (&read, failing) {
+            let was_failing = self.store_outage.send_replace(read.clone().err()).is_some();
+            match (&read, was_failing) {
                 (Err(error), false) => {
                     tracing::warn!(%error, "serving the last view until the store is back")
                 }
                 (Ok(()), true) => tracing::info!("the store is back"),
                 _ => {}
             }
-            failing = read.is_err();
         }
     }
 }

@@ -3,7 +3,6 @@
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
-use axum::routing::get;
 use steelwool_daemon::{DaemonError, Requests};
 use steelwool_protocol::{
     Routes, admin_service, backup_service, client_service, federation_service, ipc, master_service,
@@ -11,10 +10,8 @@ use steelwool_protocol::{
 };
 
 use crate::Config;
+use crate::console::Console;
 use crate::front::Front;
-
-const FRONT_PAGE: &str =
-    "This is a Steelwool Router. See /cluster or /metrics, or run `steelwool app list`.\n";
 
 pub(crate) fn bind_hadoop_ports(config: &Config) -> Result<Vec<TcpListener>, DaemonError> {
     config.hadoop_listen.iter().map(|address| bind(config, "hadoop-listen", *address)).collect()
@@ -39,7 +36,12 @@ pub(crate) fn web_address(config: &Config, main: &TcpListener) -> Result<String,
     Ok(format!("{}:{}", config.server.advertised_host()?, address.port()))
 }
 
-pub(crate) fn serve(front: &Arc<Front>, listeners: impl IntoIterator<Item = TcpListener>, connections: u32) {
+pub(crate) fn serve(
+    front: &Arc<Front>,
+    console: Arc<Console>,
+    listeners: impl IntoIterator<Item = TcpListener>,
+    connections: u32,
+) {
     let pages = Routes::new(client_service::server(front.clone()))
         .add_service(master_service::server(front.clone()))
         .add_service(membership_service::server(front.clone()))
@@ -52,7 +54,7 @@ pub(crate) fn serve(front: &Arc<Front>, listeners: impl IntoIterator<Item = TcpL
         .into_axum_router()
         .merge(steelwool_rest::routes(front.clone()))
         .merge(steelwool_web_proxy::router_routes(front.clone()))
-        .route("/", get(async || FRONT_PAGE));
+        .merge(steelwool_ui::router_routes(console));
     let hadoop = ipc::Server::with_connections(ipc::Role::Router, connections as usize);
     listen(front, listeners, pages.into(), hadoop.client(front.clone()).master(front.clone()));
 }

@@ -95,12 +95,17 @@ impl Keeper {
         if sys::reader_gone(control, Duration::ZERO) {
             return None;
         }
-        let recorded_peak = record::read(&self.folder.join(record::PEAK)).ok().flatten().unwrap_or(0);
+        let recorded_peak = Self::peak_memory(&self.folder).unwrap_or(0);
         let mut last = self.measured.lock().unwrap_or_else(PoisonError::into_inner);
         usage.peak_memory_bytes = usage.peak_memory_bytes.max(recorded_peak).max(last.peak_memory_bytes);
         usage.cpu = usage.cpu.max(last.cpu);
         *last = usage;
         Some(usage)
+    }
+
+    /// The most real memory that the keeper in `folder` has recorded, in bytes. It outlasts the container.
+    pub fn peak_memory(folder: &Path) -> Option<u64> {
+        record::read(&folder.join(record::PEAK)).ok().flatten()
     }
 
     fn cgroups(&self) -> Result<Cgroups, Error> {

@@ -1,10 +1,10 @@
 //! `app why`.
 
-use steelwool_model::{ApplicationReport, ApplicationState, Blocker, Wait};
+use steelwool_model::{ApplicationReport, Blocker, Wait};
 
 use crate::failure::Result;
 use crate::json;
-use crate::output::{self, counted, fields, printable};
+use crate::output::{self, fields, printable};
 
 pub(super) fn print(report: &ApplicationReport, as_json: bool) -> Result {
     let summary = summary(report);
@@ -31,38 +31,11 @@ pub(crate) fn explain(wait: &Wait) -> String {
 }
 
 fn summary(report: &ApplicationReport) -> String {
-    let ApplicationReport { id, state, queue, home, .. } = report;
+    let ApplicationReport { id, state, queue, .. } = report;
     if state.has_ended() {
         let ending =
             super::verdict(report).map_or_else(|how| how.to_string(), |()| format!("{id} succeeded"));
         return format!("Nothing waits, since it has ended. {ending}");
     }
-    let held = counted(report.usage.containers, "container");
-    let notes = || report.waits.iter().map(|wait| (&wait.subcluster, &wait.blocker));
-    let situation = match state {
-        _ if notes().any(|note| note == (home, &Blocker::SubclusterSilent)) => format!(
-            "its home {home} does not answer, and it waits for that; if {home} is gone for good, an operator can \
-             run `steelwool federationadmin declare-lost {home}`"
-        ),
-        _ if notes().any(|(_, blocker)| matches!(blocker, Blocker::Homeless(_))) => {
-            "it has no home".to_owned()
-        }
-        _ if report.waits.iter().any(|wait| wait.master) => {
-            "its ApplicationMaster has not started".to_owned()
-        }
-        _ if report.waits.iter().any(|wait| wait.count > 0) => format!("it holds {held} and waits for more"),
-        _ if notes().any(|(_, blocker)| matches!(blocker, Blocker::Barred(_))) => {
-            format!("it holds {held}, and the policies now limit where it can get more")
-        }
-        _ if !report.waits.is_empty() => "not all is known of it".to_owned(),
-        ApplicationState::Submitted => format!("it is stored, and waits for subcluster {home} to take it"),
-        ApplicationState::Accepted if report.unmanaged => {
-            "it waits for its submitter to start and register its ApplicationMaster".to_owned()
-        }
-        ApplicationState::Accepted => {
-            format!("its ApplicationMaster has yet to register; if that lasts, see `steelwool app logs {id}`")
-        }
-        _ => format!("it holds {held} and waits for nothing"),
-    };
-    format!("{id} is {state} in queue {queue}: {situation}.")
+    format!("{id} is {state} in queue {queue}: {}.", report.situation())
 }

@@ -75,7 +75,7 @@ impl<'a> Forecast<'a> {
 
 impl<'a> From<&'a model::Wait> for Wait<'a> {
     fn from(wait: &'a model::Wait) -> Self {
-        let (cause, shortage) = cause(&wait.blocker);
+        let (cause, shortage) = wait.blocker.cause();
         Self {
             subcluster: wait.subcluster.as_str(),
             master: wait.master,
@@ -92,32 +92,5 @@ impl<'a> From<&'a model::Wait> for Wait<'a> {
             reason: wait.reason(),
             remedy: wait.blocker.remedy(),
         }
-    }
-}
-
-fn cause(blocker: &Blocker) -> (&'static str, Option<&Shortage>) {
-    match blocker {
-        Blocker::Nothing => ("nothing", None),
-        Blocker::RunningLimit { .. } => ("running_limit", None),
-        Blocker::UserRunningLimit { .. } => ("user_running_limit", None),
-        Blocker::MasterLimit { shortage, .. } => ("master_limit", Some(shortage)),
-        Blocker::UserMasterLimit { shortage, .. } => ("user_master_limit", Some(shortage)),
-        Blocker::QueueMaximum { shortage, .. } => ("queue_maximum", Some(shortage)),
-        Blocker::UserLimit { shortage, .. } => ("user_limit", Some(shortage)),
-        Blocker::LabelNotAllowed { .. } => ("label_not_allowed", None),
-        Blocker::NoNodes => ("no_nodes", None),
-        Blocker::NoNodeFits { .. } => ("no_node_fits", None),
-        Blocker::NoRoom { shortage } => ("no_room", Some(shortage)),
-        Blocker::Unhealthy { .. } => ("unhealthy_nodes", None),
-        Blocker::Locality { .. } => ("locality", None),
-        Blocker::Reserved { .. } => ("reserved", None),
-        Blocker::Preempting { .. } => ("preempting", None),
-        Blocker::Gang { .. } => ("gang", None),
-        Blocker::GangTooLarge { .. } => ("gang_too_large", None),
-        Blocker::SubclusterSilent => ("subcluster_silent", None),
-        Blocker::Renting { .. } => ("renting", None),
-        Blocker::Barred(_) => ("barred", None),
-        Blocker::Homeless(_) => ("homeless", None),
-        _ => ("other", None),
     }
 }

@@ -166,6 +166,7 @@ fn welcome(folder: &Folder, state: &State, detached: bool) -> String {
     let shape = &state.shape;
     let stop = if detached { folder.command("down") } else { "Ctrl-C".to_owned() };
     let facts = output::fields([
+        ("Web UI", routers.first().map(|router| format!("{router}/")).unwrap_or_default()),
         ("Router", routers.join(",")),
         ("Subclusters", shape.subclusters.to_string()),
         ("Nodes", state.with_role(Role::Nm).count().to_string()),

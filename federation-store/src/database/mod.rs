@@ -77,6 +77,11 @@ impl Database {
         &self.target.location
     }
 
+    /// Follows a text column, to have it compared by its bytes whatever the database's locale.
+    pub(crate) fn bytewise(&self) -> &'static str {
+        if self.target.is_sqlite() { "COLLATE BINARY" } else { r#"COLLATE "C""# }
+    }
+
     pub(crate) async fn read(&self, statement: &Statement) -> Result<Vec<Row>> {
         self.run(&self.readers, false, |session| Box::pin(session.run(statement))).await
     }

@@ -143,9 +143,10 @@ async fn pages_follow_each_other_while_applications_are_added(site: Site) {
 const LONG_HISTORY: &str = "
     WITH RECURSIVE numbers (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n <= 20000)
     INSERT INTO applications (id_timestamp, id_number, home, generation, stage, changed_at, home_name, state, queue,
-                              submitted_at, finished_at, final_status, user_name, queue_name, kind, name, report, submission)
+                              submitted_at, finished_at, final_status, user_name, queue_name, kind, name, searched, report,
+                              submission)
     SELECT id_timestamp, n, home, generation, 'ended', n, home_name, 'FINISHED', 'root.v' || (n % 40), n / 3, n,
-           final_status, 'v' || (n % 40), 'v' || (n % 40), 'v' || (n % 40), name, report, submission
+           final_status, 'v' || (n % 40), 'v' || (n % 40), 'v' || (n % 40), name, searched, report, submission
     FROM numbers, applications;
     INSERT INTO application_tags (id_timestamp, id_number, submitted_at, tag)
     SELECT id_timestamp, id_number, submitted_at, kind FROM applications";

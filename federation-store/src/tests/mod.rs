@@ -155,6 +155,7 @@ fn secondary_presence(application: ApplicationId, subcluster: u32, vcore_seconds
         nodes: vec!["node1:8041".parse().unwrap()],
         usage: usage(vcore_seconds),
         waits: Vec::new(),
+        timeline: Default::default(),
         home: None,
     }
 }

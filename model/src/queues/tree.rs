@@ -59,6 +59,8 @@ impl QueueConfig {
     /// Levels beneath the root.
     pub const MAX_DEPTH: usize = 16;
     pub const MAX_QUEUES: usize = 10_000;
+    /// A path has to fit in an entry of an SQL index.
+    const MAX_PATH_BYTES: usize = 1024;
 
     pub fn new(policy: Policy, root: Queue) -> Result<Self> {
         if root.name != "root" || (root.children.is_empty() && root.auto_create.is_none()) {
@@ -87,6 +89,12 @@ impl QueueConfig {
                 let (depth, count) = (Self::MAX_DEPTH, Self::MAX_QUEUES);
                 return Err(Error::invalid(format!(
                     "with queue {path} the tree is over {depth} levels deep or has over {count} queues; merge some"
+                )));
+            }
+            if path.as_str().len() > Self::MAX_PATH_BYTES {
+                let most = Self::MAX_PATH_BYTES;
+                return Err(Error::invalid(format!(
+                    "the path of queue {path} is over {most} bytes long; shorten it"
                 )));
             }
             if !seen.insert(path.clone()) {
@@ -145,7 +153,8 @@ impl QueueConfig {
             });
             maker = Some(current);
         }
-        (path.depth() <= Self::MAX_DEPTH && lineage.last()?.is_leaf()).then_some(lineage)
+        let is_in_bounds = path.depth() <= Self::MAX_DEPTH && path.as_str().len() <= Self::MAX_PATH_BYTES;
+        (is_in_bounds && lineage.last()?.is_leaf()).then_some(lineage)
     }
 
     /// The settings of the queue at `path`, or the template from which it is made. `None` for a removed one.

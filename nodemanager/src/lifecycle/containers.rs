@@ -151,7 +151,9 @@ impl Node {
         if let Some(Container { phase: Phase::Running { stop }, keep_failed, .. }) =
             self.containers.get_mut(&id)
         {
-            let (end, keep_failed) = (stop.take().unwrap_or(end), *keep_failed);
+            let (peak, keep_failed) = (end.peak_memory_mib, *keep_failed);
+            let mut end = stop.take().unwrap_or(end);
+            end.peak_memory_mib = peak;
             self.release_or_keep(&end, keep_failed, now);
             self.conclude(end, now);
         }

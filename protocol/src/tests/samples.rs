@@ -13,6 +13,7 @@ use steelwool_model::membership::*;
 use steelwool_model::node_stream::*;
 use steelwool_model::presence::*;
 use steelwool_model::queues::SchedulerKind;
+use steelwool_model::timeline::Timeline;
 use steelwool_model::*;
 
 use crate::subcluster_service::Leadership;
@@ -280,7 +281,8 @@ samples! { d;
     Grant => drawn!(d, Self: container node node_web_address key size token),
     Verdict => drawn!(d, Self: status diagnostics tracking_url),
     ExitStatus => Self(d.any()),
-    ContainerEnd => drawn!(d, Self: container status diagnostics),
+    ContainerEnd => redrawn!(d, Self::new(d.any(), d.any(), "") => diagnostics peak_memory_mib),
+    Timeline => Self { running: d.any(), ..Self::default() },
     ContainerStatus => one_of!(d; drawn!(d, Self::Running: container size), Self::Ended(d.any())),
 
     LogCursor => drawn!(d, Self: container file offset),
@@ -366,7 +368,7 @@ samples! { d;
     Admission => drawn!(d, Self: submission generation home forgotten),
     AdmissionAnswer => one_of!(d; Self::Accepted, Self::Refused(d.any()), drawn!(d, Self::Stale: forgotten)),
     PresenceQuery => drawn!(d, Self: application seen wait),
-    Presence => drawn!(d, Self: application generation subcluster revision ended nodes usage waits home),
+    Presence => drawn!(d, Self: application generation subcluster revision ended nodes usage waits timeline home),
     HomeFacts => drawn!(d, Self: report attempts secondaries),
     Listing => drawn!(d, Self: reports guests),
     Intervention => one_of!(d;

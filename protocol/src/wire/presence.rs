@@ -24,6 +24,7 @@ mirror!(Presence <=> internal::Presence {
     nodes,
     #[required] usage,
     waits,
+    timeline,
     home,
 });
 mirror!(HomeFacts <=> internal::HomeFacts { #[required] report, attempts, secondaries });

@@ -5,7 +5,8 @@ use steelwool_model::bursting::{BurstReport, Overflow};
 use steelwool_model::presence::{Nominee, Withdrawal};
 use steelwool_model::routing::{Policies, PolicyChange, SubclusterChange, SubclusterReport, Whereabouts};
 use steelwool_model::shares::{Census, Share, SharesReport};
-use steelwool_model::{ApplicationId, Generation, Place, SubclusterName, SubclusterNumber};
+use steelwool_model::timeline::{Stint, Timeline};
+use steelwool_model::{ApplicationId, Generation, NodeId, Place, SubclusterName, SubclusterNumber};
 
 use super::{internal, v1};
 
@@ -21,6 +22,8 @@ stored! {
     SharesReport = ("the report of global shares", 1),
     SubclusterChange = ("a change to a subcluster", 1),
     SubclusterReport = ("the report of a subcluster", 1),
+    Stint = ("a container's stint", 1),
+    Timeline = ("an application's timeline", 1),
     UsageQuery = ("a query for usage", 1),
     UsageReport = ("the report of usage", 1),
     Whereabouts = ("an application's whereabouts", 1),
@@ -33,6 +36,16 @@ tuple!(internal::PlaceNames { places: Vec<Place> });
 tuple!(internal::BooksRequest { from: u32 });
 tuple!(internal::BooksReply { books: Books });
 tuple!(internal::OverflowReply { overflow: Overflow });
+tuple!(internal::TimelineRequest {
+    #[required]
+    application: ApplicationId
+});
+tuple!(internal::TimelineReply { timeline: Option<Timeline> });
+tuple!(internal::TenantsRequest {
+    #[required]
+    node: NodeId
+});
+tuple!(internal::TenantsReply { stints: Vec<Stint> });
 tuple!(internal::Keepsakes { any: bool });
 tuple!(internal::Inquiry { from: SubclusterNumber, keys: Vec<(ApplicationId, Generation)> });
 

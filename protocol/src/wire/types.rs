@@ -109,15 +109,15 @@ impl Wire<v1::ContainerStatus> for ContainerEnd {
             exit_status: Some(self.status.0),
             size: None,
             phase: Some(v1::ContainerPhase::Done.into()),
+            peak_memory_mib: self.peak_memory_mib,
         }
     }
 
     fn from_wire(wire: v1::ContainerStatus) -> Result<Self> {
-        Ok(Self {
-            container: required(wire.container, "ContainerStatus.container")?,
-            status: ExitStatus(wire.exit_status()),
-            diagnostics: abridged(wire.diagnostics()),
-        })
+        let container = required(wire.container, "ContainerStatus.container")?;
+        let mut end = Self::new(container, ExitStatus(wire.exit_status()), wire.diagnostics());
+        end.peak_memory_mib = wire.peak_memory_mib;
+        Ok(end)
     }
 }
 
@@ -125,6 +125,7 @@ impl Wire<v1::ContainerStatus> for ContainerStatus {
     fn to_wire(self) -> v1::ContainerStatus {
         match self {
             Self::Running { container, size } => v1::ContainerStatus {
+                peak_memory_mib: None,
                 container: Some(container.to_wire()),
                 state: Some(v1::ContainerState::Running.into()),
                 diagnostics: Some(String::new()),

@@ -1,7 +1,7 @@
 mod changes;
 mod labels;
 mod memory;
-mod pages;
+
 mod queues;
 mod reads;
 mod scheduler;

@@ -10,6 +10,7 @@ mod merge;
 mod moves;
 mod planning;
 mod queues;
+mod search;
 
 pub use audit::{Repair, repairs};
 pub use directory::{Directory, LEASE};
@@ -22,6 +23,7 @@ pub(crate) use merge::{silent_wait, why_submitted, with_leaves};
 pub use moves::{Move, plan_move, would_start};
 pub(crate) use planning::no_home;
 pub(crate) use queues::queue_report;
+pub(crate) use search::{Stored, merge_search};
 
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,7 @@
 mod bursting;
 mod moves;
 mod shares;
+mod trend;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,6 +28,7 @@ pub(crate) async fn take_turns(router: Arc<Router>, days_of_usage: u32) {
             () = keep(&router, fence) => {}
             () = shares::keep_dividing(&router, fence) => {}
             () = moves::keep_moving(&router) => {}
+            () = trend::keep_sampling(&router) => {}
             () = bursting::keep_renting(&router, fence) => {}
             () = accounts::keep_posting(&router, days_of_usage) => {}
         }

@@ -7,6 +7,7 @@ use steelwool_model::presence::{
     Admission, AdmissionAnswer, ForecastAnswer, ForecastQuery, Intervention, Listing, Placed, Presence,
     PresenceQuery, Submission,
 };
+use steelwool_model::timeline::Timeline;
 use steelwool_model::{
     ApplicationId, Error, Generation, MAX_DIAGNOSTICS, QueuePath, Result, Timestamp, UserName, abridge,
 };
@@ -114,6 +115,8 @@ impl Leader<'_> {
                 self.answer(id, Ok(Answer::Locate(places)));
             }
             Call::Overflow => self.answer(id, Ok(Answer::Overflow(self.overflow()))),
+            Call::Timeline(application) => self.answer(id, Ok(Answer::Timeline(self.timeline(application)))),
+            Call::Tenants(node) => self.answer(id, Ok(Answer::Tenants(self.cluster.tenants(&node)))),
             Call::Books(from) => self.answer(id, Ok(Answer::Books(self.cluster.books(from, self.now)))),
         }
     }
@@ -260,6 +263,10 @@ impl Leader<'_> {
             add_to_diagnostics(&mut home.report, wait);
         }
         Some(presence)
+    }
+
+    pub(super) fn timeline(&self, application: ApplicationId) -> Option<Timeline> {
+        self.cluster.timeline(application, self.chronicle.of(application))
     }
 
     fn listing(&self) -> Listing {

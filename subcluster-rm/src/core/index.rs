@@ -52,6 +52,11 @@ impl ResourceManager {
 
     pub(super) fn index(&mut self, change: &Change) {
         self.grants_applied += u64::from(matches!(change, Change::Granted(..)));
+        match change {
+            Change::Ended(stint) => self.chronicle.record(stint),
+            Change::Forgotten(id) => self.chronicle.forget(*id),
+            _ => {}
+        }
         let (cluster, scheduler) = (&self.cluster, &mut self.scheduler);
         // In a reign every grant is this member's own, and already held.
         let held = self.reign.is_some();
@@ -111,6 +116,7 @@ impl ResourceManager {
             | Change::LegChanged(_)
             | Change::AttemptEnded(_)
             | Change::OutcomeReady(..)
+            | Change::Ended(_)
             | Change::Stopping(..)
             | Change::Inherited(..) => {}
         }

@@ -7,6 +7,7 @@ use steelwool_protocol::tokens::SubclusterKeys;
 use steelwool_scheduler::{NodeIndex, Scheduler};
 
 use super::calls::Watchers;
+use super::chronicle::Chronicle;
 use super::drains::Barred;
 use super::health::Conditions;
 use super::legs::LegLinks;
@@ -86,6 +87,7 @@ pub(super) struct Leader<'a> {
     pub(super) cluster: &'a Cluster,
     pub(super) keys: Option<&'a SubclusterKeys>,
     pub(super) scheduler: &'a mut Scheduler,
+    pub(super) chronicle: &'a Chronicle,
     pub(super) reign: &'a mut Reign,
     pub(super) outputs: &'a mut Vec<Output>,
 }
@@ -177,7 +179,11 @@ impl<'a> Leader<'a> {
             Change::Stopping(container, node) => self.order_stop(container, node),
             Change::Inherited(container, node) => self.order_revoke(container, node),
             Change::Freed(container, placement) => self.order_forget(container, placement.node),
-            Change::Founded | Change::Blacklist(_) | Change::Demand { .. } | Change::Rejected(_) => {}
+            Change::Founded
+            | Change::Blacklist(_)
+            | Change::Ended(_)
+            | Change::Demand { .. }
+            | Change::Rejected(_) => {}
         }
     }
 

@@ -12,6 +12,7 @@ use steelwool_model::presence::{
     PresenceQuery, Withdrawal,
 };
 use steelwool_model::queues::SubclusterQueues;
+use steelwool_model::timeline::{Stint, Timeline};
 use steelwool_model::{
     ApplicationId, AttemptId, ContainerId, ContainerReport, Generation, Grace, NodeCondition, NodeId,
     NodeReport, Place, Result, Signal, SubclusterNumber, Token,
@@ -64,6 +65,8 @@ pub enum Call {
     Locate(Vec<Place>),
     Books(Day),
     Overflow,
+    Timeline(ApplicationId),
+    Tenants(NodeId),
 }
 
 /// Each answers the [`Call`] of the same name.
@@ -91,6 +94,8 @@ pub enum Answer {
     Locate(Vec<Place>),
     Books(Books),
     Overflow(Overflow),
+    Timeline(Option<Timeline>),
+    Tenants(Vec<Stint>),
 }
 
 #[derive(Clone, Debug)]

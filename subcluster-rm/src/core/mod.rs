@@ -4,6 +4,7 @@
 //! Only the leader takes inputs, and it tells nobody of anything that is not yet committed.
 
 mod calls;
+mod chronicle;
 mod drains;
 mod events;
 mod health;
@@ -37,6 +38,7 @@ use steelwool_model::{
 use steelwool_protocol::tokens::SubclusterKeys;
 use steelwool_scheduler::Scheduler;
 
+use self::chronicle::Chronicle;
 use self::index::Rest;
 use self::leader::{Leader, Reign};
 pub use self::messages::{Answer, Call, CallId, Input, Output, StreamId};
@@ -66,6 +68,7 @@ pub struct ResourceManager {
     /// Whether `scheduler` must be made afresh once the entry being applied is through.
     index_is_stale: bool,
     rest: Rest,
+    chronicle: Chronicle,
     reign: Option<Reign>,
     outputs: Vec<Output>,
     grants_applied: u64,
@@ -113,6 +116,7 @@ impl ResourceManager {
             scheduler,
             index_is_stale: false,
             rest: Rest::Over,
+            chronicle: Chronicle::new(),
             reign: None,
             outputs: Vec::new(),
             grants_applied: 0,
@@ -211,6 +215,7 @@ impl ResourceManager {
     pub fn restore(&mut self, snapshot: Snapshot) {
         self.follow();
         self.cluster = snapshot.0;
+        self.chronicle.retain(|id| self.cluster.application(id).is_some());
         self.derive_keys();
         self.rebuild_index();
     }
@@ -231,9 +236,18 @@ impl ResourceManager {
     }
 
     fn with_leader<'a>(&'a mut self, now: Timestamp, act: impl FnOnce(&mut Leader<'a>)) {
-        let Self { settings, cluster, keys, scheduler, reign, outputs, .. } = self;
+        let Self { settings, cluster, keys, scheduler, chronicle, reign, outputs, .. } = self;
         if let Some(reign) = reign {
-            act(&mut Leader { now, settings, cluster, keys: keys.as_ref(), scheduler, reign, outputs });
+            act(&mut Leader {
+                now,
+                chronicle,
+                settings,
+                cluster,
+                keys: keys.as_ref(),
+                scheduler,
+                reign,
+                outputs,
+            });
         }
     }
 }

@@ -8,6 +8,7 @@ use steelwool_model::membership::{
     Federation, Load, MemberView, MembershipReply, MembershipRequest, Outcome, Room, SUMMARY_INTERVAL,
     Summary,
 };
+use steelwool_model::presence::Presence;
 use steelwool_model::{ApplicationId, Generation, Timestamp};
 
 use super::Output;
@@ -195,6 +196,7 @@ impl Leader<'_> {
             });
         }
         self.cluster.application(application).filter(|it| it.generation == generation && it.is_over())?;
-        self.presence(application).map(|presence| Outcome::Ended(Box::new(presence)))
+        let presence = Presence { timeline: self.timeline(application)?, ..self.presence(application)? };
+        Some(Outcome::Ended(Box::new(presence)))
     }
 }

@@ -67,10 +67,14 @@ pub async fn run(config: Config, daemon: Daemon) -> Result<(), DaemonError> {
         Service::new(&config, daemon.clone(), inbox.clone(), leadership.subscribe(), admin.subscribe());
     daemon.set_ready(Err("opening its Raft log".to_owned()));
     let service = Arc::new(service);
+    let describer = Arc::clone(&service);
+    let front_page =
+        steelwool_ui::member_routes(config.routers.clone(), move || describer.describe_members());
     let grpc = Routes::new(subcluster_service::server(service.clone()))
         .add_service(record_service::server(service.clone()))
         .add_service(coordination_service::server(service));
-    daemon.serve(listener, grpc.into_axum_router().merge(digest::page(inbox.clone())).into());
+    daemon
+        .serve(listener, grpc.into_axum_router().merge(digest::page(inbox.clone())).merge(front_page).into());
     daemon.spawn(router_link::keep(routers, inbox.clone(), leadership.subscribe()));
     tracing::info!(subcluster = %config.subcluster, address = %calls_address, "listening");
 

@@ -15,6 +15,7 @@ use steelwool_model::presence::{
     PresenceQuery, Withdrawal,
 };
 use steelwool_model::queues::SubclusterQueues;
+use steelwool_model::timeline::{Stint, Timeline};
 use steelwool_model::{
     ApplicationId, AttemptId, ContainerId, ContainerReport, Error, ErrorKind, Generation, Grace,
     MemberChange, MemberReport, MemberState, NodeId, NodeReport, Place, Result, Signal, SubclusterNumber,
@@ -51,6 +52,15 @@ impl Service {
         admin: watch::Receiver<Option<Admin>>,
     ) -> Self {
         Self { config: config.clone(), admin, daemon, inbox, leadership, streams_opened: AtomicU64::new(0) }
+    }
+
+    /// This member comes first.
+    pub(super) fn describe_members(&self) -> Vec<MemberReport> {
+        let state = if self.leadership.borrow().leading { MemberState::Active } else { MemberState::Standby };
+        let admin = self.admin.borrow().clone();
+        let own =
+            (state, admin.as_ref().map_or(0, Admin::term), self.daemon.readiness().err().unwrap_or_default());
+        members::describe(&self.config, admin.as_ref(), own)
     }
 
     async fn call(&self, call: Call) -> Result<Answer> {
@@ -128,6 +138,14 @@ impl CoordinationService for Service {
         ask!(self, Overflow)
     }
 
+    async fn timeline(&self, application: ApplicationId) -> Result<Option<Timeline>> {
+        ask!(self, Timeline(application))
+    }
+
+    async fn tenants(&self, node: NodeId) -> Result<Vec<Stint>> {
+        ask!(self, Tenants(node))
+    }
+
     async fn books(&self, from: Day) -> Result<Books> {
         ask!(self, Books(from))
     }
@@ -200,11 +218,7 @@ impl SubclusterService for Service {
     }
 
     async fn members(&self) -> Result<Vec<MemberReport>> {
-        let state = if self.leadership.borrow().leading { MemberState::Active } else { MemberState::Standby };
-        let admin = self.admin.borrow().clone();
-        let own =
-            (state, admin.as_ref().map_or(0, Admin::term), self.daemon.readiness().err().unwrap_or_default());
-        Ok(members::describe(&self.config, admin.as_ref(), own))
+        Ok(self.describe_members())
     }
 
     async fn change_members(&self, change: MemberChange) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 use steelwool_model::presence::{Position, Submission};
+use steelwool_model::timeline::Tally;
 use steelwool_model::{
     ApplicationId, ApplicationState, AttemptId, AttemptReport, AttemptState, ContainerId, FinalStatus,
     Generation, NodeId, Preemptions, SubclusterNumber, Timestamp, Usage, UserName,
@@ -37,6 +38,7 @@ pub(crate) struct Application {
     pub(crate) nodes: BTreeSet<NodeId>,
     pub(super) meter: Meter,
     pub(super) preempted: Preemptions,
+    pub(super) ended: Tally,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,6 +105,7 @@ impl Application {
             nodes: BTreeSet::new(),
             meter: Meter::default(),
             preempted: Preemptions::default(),
+            ended: Tally::default(),
         }
     }
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use steelwool_model::timeline::{Stint, StintEnd};
 use steelwool_model::{
     ApplicationId, AttemptState, ContainerEnd, ContainerId, ExitStatus, MasterContainer, NodeInfo,
-    Preemptions, SubclusterNumber, Timestamp,
+    Preemptions, SubclusterNumber, Timestamp, abridge,
 };
 use steelwool_scheduler::{Demand, NodeIndex, Placement};
 
@@ -57,6 +58,16 @@ impl Container {
             StopReason::NodeShrank => (ExitStatus::PREEMPTED, "preempted, since its node was made smaller"),
         };
         Some(ContainerEnd::new(id, status, diagnostics))
+    }
+
+    pub(super) fn stint(&self, container: ContainerId, node: &NodeInfo, end: Option<StintEnd>) -> Stint {
+        Stint {
+            container,
+            node: node.id.clone(),
+            size: self.demand.size.clone(),
+            granted_at: self.granted_at,
+            end,
+        }
     }
 
     fn preemption(&self, at: Timestamp) -> Preemptions {
@@ -147,6 +158,14 @@ impl Cluster {
         if end.status == ExitStatus::PREEMPTED {
             application.preempted += &container.preemption(effects.at);
         }
+        application.ended.count(end.status);
+        let stint_end = StintEnd {
+            at: effects.at,
+            status: end.status,
+            peak_memory_mib: end.peak_memory_mib,
+            diagnostics: abridge(&end.diagnostics, StintEnd::MAX_DIAGNOSTICS),
+        };
+        effects.push(Change::Ended(container.stint(id, &node.info, Some(stint_end))));
         effects.push(Change::Freed(id, container.placement(id)));
 
         if application.is_over() {

@@ -26,6 +26,7 @@ use steelwool_model::membership::Member;
 use steelwool_model::queues::QueueTree;
 use steelwool_model::shares::Slices;
 use steelwool_model::stored::Format;
+use steelwool_model::timeline::Stint;
 use steelwool_model::{
     ApplicationId, ContainerId, Generation, HostLists, NodeId, Secret, SubclusterNumber, Timestamp,
 };
@@ -114,6 +115,7 @@ pub(crate) enum Change {
     Stopping(ContainerId, NodeIndex),
     /// It has passed to a later attempt.
     Inherited(ContainerId, NodeIndex),
+    Ended(Stint),
     Freed(ContainerId, Placement),
 }
 

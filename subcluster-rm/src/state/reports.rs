@@ -1,12 +1,15 @@
 //! The facts, in the forms that Routers and other subclusters ask for.
 
 use steelwool_model::presence::{Fate, HomeFacts, Presence};
+use steelwool_model::timeline::{Stint, Timeline};
 use steelwool_model::{
-    ApplicationId, ApplicationReport, ApplicationState, AttemptId, AttemptState, ContainerReport, Generation,
-    SubclusterName, Timestamp,
+    ApplicationId, ApplicationReport, ApplicationState, AttemptId, AttemptState, ContainerId,
+    ContainerReport, Generation, NodeId, SubclusterName, Timestamp,
 };
 
 use super::{Application, Cluster};
+
+const MOST_RUNNING_STINTS: usize = 256;
 
 /// What a report needs beyond the replicated facts.
 #[derive(Clone, Copy)]
@@ -65,6 +68,7 @@ impl Cluster {
             nodes: application.nodes.iter().cloned().collect(),
             usage: application.usage(viewpoint.now),
             waits: Vec::new(),
+            timeline: Timeline::default(),
             home,
         })
     }
@@ -90,6 +94,29 @@ impl Cluster {
                 })
             })
             .collect()
+    }
+
+    /// `past` is what is still known of the containers that have ended.
+    pub(crate) fn timeline<'a>(
+        &self,
+        id: ApplicationId,
+        past: impl Iterator<Item = &'a Stint>,
+    ) -> Option<Timeline> {
+        let Application { containers, ended, .. } = self.application(id)?;
+        let stride = containers.len().div_ceil(MOST_RUNNING_STINTS);
+        let sample = containers.keys().enumerate().filter(|(at, id)| at % stride == 0 || id.is_master());
+        let stints = past.cloned().chain(sample.filter_map(|(_, id)| self.stint(*id))).collect();
+        Some(Timeline { stints, running: containers.len() as u64, ended: *ended })
+    }
+
+    pub(crate) fn tenants(&self, node: &NodeId) -> Vec<Stint> {
+        let containers = self.node_named(node).into_iter().flat_map(|(_, node)| &node.containers);
+        containers.filter_map(|id| self.stint(*id)).collect()
+    }
+
+    fn stint(&self, id: ContainerId) -> Option<Stint> {
+        let (_, container) = self.container(id)?;
+        Some(container.stint(id, &self.nodes.get(&container.node)?.info, None))
     }
 
     /// The home logs an application before any leg opens, so one that it does not have has ended.

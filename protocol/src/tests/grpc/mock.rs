@@ -18,6 +18,7 @@ use steelwool_model::queues::{LabelChange, QueueConfig, QueueStatus, QueueTree, 
 use steelwool_model::router_admin::{Deregistration, HadoopPolicy, PolicyPage, PolicyQuery, SubclusterRow};
 use steelwool_model::routing::{Policies, PolicyChange, SubclusterChange, SubclusterReport, Whereabouts};
 use steelwool_model::shares::SharesReport;
+use steelwool_model::timeline::{Stint, Timeline};
 use steelwool_model::*;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_stream::wrappers::WatchStream;
@@ -183,6 +184,8 @@ handlers!(CoordinationService {
     locate(places: Vec<Place>) -> Vec<Place>;
     books(from: Day) -> Books;
     overflow() -> bursting::Overflow;
+    timeline(application: ApplicationId) -> Option<Timeline>;
+    tenants(node: NodeId) -> Vec<Stint>;
 });
 
 handlers!(MasterService {

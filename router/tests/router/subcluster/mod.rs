@@ -181,6 +181,7 @@ fn presence(application: ApplicationId, generation: Generation, subcluster: Subc
         nodes,
         usage,
         waits: Vec::new(),
+        timeline: Default::default(),
         home: None,
     }
 }
