@@ -23,6 +23,7 @@ pub struct Daemon(Arc<Shared>);
 struct Shared {
     metrics: Metrics,
     readiness: Mutex<Result<(), String>>,
+    is_ready: IntGauge,
     tasks: TaskTracker,
     stop: CancellationToken,
     failure: OnceLock<DaemonError>,
@@ -33,8 +34,10 @@ impl Daemon {
     pub fn new(role: &'static str, id: &str) -> Self {
         raise_open_file_limit();
         tracing::info!(role, id, version = env!("CARGO_PKG_VERSION"), "starting");
+        let metrics = Metrics::new(role, id);
         Self(Arc::new(Shared {
-            metrics: Metrics::new(role, id),
+            is_ready: metrics.get("ready", "1 while /readyz answers 200.", IntGauge::with_opts),
+            metrics,
             readiness: Mutex::new(Err("starting".to_owned())),
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
@@ -77,6 +80,7 @@ impl Daemon {
             (Ok(()), Err(reason)) => tracing::warn!(reason, "not ready"),
             _ => {}
         }
+        self.0.is_ready.set(ready.is_ok().into());
         *readiness = ready;
     }
 

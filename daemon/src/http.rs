@@ -1,6 +1,5 @@
 //! The pages that every daemon serves, and the count of all its requests.
 
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -17,10 +16,7 @@ use tonic::service::Routes;
 
 use crate::Daemon;
 use crate::metrics::Metrics;
-
-/// Callers choose the path, so the labels made from it need a bound.
-const MAX_ROUTES: usize = 256;
-const OTHER_ROUTE: &str = "other";
+use crate::route_labels::{Kind, OTHER, RouteLabels, names_a_method, without_ids};
 
 pub(crate) fn router(daemon: &Daemon, routes: Routes) -> Router {
     routes
@@ -50,7 +46,7 @@ async fn metrics(State(daemon): State<Daemon>) -> Response {
 pub struct Requests {
     count: IntCounterVec,
     seconds: HistogramVec,
-    routes: Mutex<HashSet<String>>,
+    routes: Arc<Mutex<RouteLabels>>,
 }
 
 impl Requests {
@@ -60,20 +56,16 @@ impl Requests {
         let seconds = daemon
             .metrics()
             .get("request_seconds", help, |options| HistogramVec::new(Metrics::seconds(options), &["route"]));
-        Self { count, seconds, routes: Mutex::default() }
+        Self { count, seconds, routes: Arc::clone(&daemon.metrics().routes) }
     }
 
-    /// A route earns a label of its own once it has proved to exist.
-    fn label<'a>(&self, route: &'a str, exists: bool) -> &'a str {
-        let mut routes = self.routes.lock().unwrap_or_else(PoisonError::into_inner);
-        let known =
-            routes.contains(route) || (exists && routes.len() < MAX_ROUTES && routes.insert(route.into()));
-        if known { route } else { OTHER_ROUTE }
-    }
-
-    /// `exists` says whether this request shows `route` to be a real one.
+    /// For a call of a method. `exists` says whether this request shows `route` to be a real one.
     pub fn record(&self, route: &str, exists: bool, code: &str, took: Duration) {
-        let route = self.label(route, exists);
+        self.record_as(Kind::Call, route, exists, code, took);
+    }
+
+    fn record_as(&self, kind: Kind, route: &str, exists: bool, code: &str, took: Duration) {
+        let route = self.routes.lock().unwrap_or_else(PoisonError::into_inner).label(kind, route, exists);
         self.count.with_label_values(&[route, code]).inc();
         self.seconds.with_label_values(&[route]).observe(took.as_secs_f64());
     }
@@ -92,7 +84,9 @@ async fn observe(State(requests): State<Arc<Requests>>, request: Request, next: 
     let code =
         response.headers().get("grpc-status").map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()));
     if grpc {
-        requests.record(uri.path(), code != Code::Unimplemented, &format!("{code:?}"), started.elapsed());
+        // Anyone can put gRPC's content type on a request for a page.
+        let exists = code != Code::Unimplemented && names_a_method(uri.path());
+        requests.record(uri.path(), exists, &format!("{code:?}"), started.elapsed());
         return response;
     }
     if code == Code::Unimplemented {
@@ -100,13 +94,10 @@ async fn observe(State(requests): State<Arc<Requests>>, request: Request, next: 
         response = (StatusCode::NOT_FOUND, "there is no such page\n").into_response();
     }
     let status = response.status();
-    requests.record(&without_ids(uri.path()), !status.is_client_error(), status.as_str(), started.elapsed());
+    // A handler that takes any path may fail before it has looked at this one.
+    let exists = status.is_success() || status.is_redirection();
+    // An application's own page can have any status.
+    let code = if status.canonical_reason().is_some() { status.as_str() } else { OTHER };
+    requests.record_as(Kind::Page, &without_ids(uri.path()), exists, code, started.elapsed());
     response
-}
-
-/// A page's path as far as its first id, such as `/ws/v1/cluster/apps/*`.
-fn without_ids(path: &str) -> String {
-    let is_word = |part: &&str| *part == "v1" || part.bytes().all(|c| c.is_ascii_alphabetic() || c == b'-');
-    let words = path.split('/').take_while(is_word).collect::<Vec<_>>().join("/");
-    if words.len() < path.len() { format!("{words}/*") } else { words }
 }

@@ -10,6 +10,7 @@ mod http;
 mod listen;
 mod logging;
 mod metrics;
+mod route_labels;
 mod server;
 mod sniff;
 

@@ -1,9 +1,11 @@
 use std::any::Any;
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use prometheus::core::Collector;
 use prometheus::{HistogramOpts, IntGaugeVec, Opts, Registry};
+
+use crate::route_labels::RouteLabels;
 
 const PREFIX: &str = "steelwool_";
 
@@ -11,11 +13,13 @@ const PREFIX: &str = "steelwool_";
 pub(crate) struct Metrics {
     registry: Registry,
     by_name: Mutex<HashMap<String, Box<dyn Any + Send>>>,
+    /// One bound for all of the daemon's ports.
+    pub(crate) routes: Arc<Mutex<RouteLabels>>,
 }
 
 impl Metrics {
     pub(crate) fn new(role: &str, id: &str) -> Self {
-        let metrics = Self { registry: Registry::new(), by_name: Mutex::default() };
+        let metrics = Self { registry: Registry::new(), by_name: Mutex::default(), routes: Arc::default() };
         #[cfg(target_os = "linux")]
         metrics.register(prometheus::process_collector::ProcessCollector::for_self());
         metrics

@@ -77,6 +77,11 @@ async fn metrics_count_both_kinds_of_request_under_bounded_labels() {
     let mut routes = Routes::default();
     let refuse = post(async || tonic::Status::not_found("").into_http::<Body>());
     let router = routes.clone().into_axum_router().route("/test.Service/{*rest}", refuse);
+    let answer = |status| axum::routing::any(async move || axum::http::StatusCode::from_u16(status).unwrap());
+    let router = router
+        .route("/any/{*rest}", answer(200))
+        .route("/down/{*rest}", answer(503))
+        .route("/odd", answer(299));
     *routes.axum_router_mut() = router.route("/ws/v1/apps/{id}/state", axum::routing::get(async || ""));
     let (daemon, address) = start(routes);
     daemon.counter("grants_total", "Grants.").inc();
@@ -89,6 +94,9 @@ async fn metrics_count_both_kinds_of_request_under_bounded_labels() {
     get(address, "/made-up").await;
     get(address, "/ws/v1/apps/application_1_0001/state").await;
     get(address, "/ws/v1/apps/application_1_0002/state").await;
+    get(address, "/down/made-up").await;
+    get(address, "/odd").await;
+    call(&channel, "/any/made_1").await.unwrap();
     call(&channel, "/made.Up/Call").await.unwrap();
     for method in 0..300 {
         call(&channel, &format!("/test.Service/M{method}")).await.unwrap();
@@ -101,6 +109,8 @@ async fn metrics_count_both_kinds_of_request_under_bounded_labels() {
         "process_resident_memory_bytes",
         "steelwool_grants_total 2",
         "steelwool_odd_name 7",
+        "steelwool_ready 0",
+        "steelwool_requests_total{code=\"other\",route=\"/odd\"} 1",
         "steelwool_pass_seconds_count 1",
         "steelwool_requests_total{code=\"200\",route=\"/healthz\"} 1",
         "steelwool_requests_total{code=\"200\",route=\"/ws/v1/apps/*\"} 2",
