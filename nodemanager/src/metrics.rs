@@ -2,6 +2,7 @@ use steelwool_daemon::Daemon;
 use steelwool_daemon::prometheus::{Histogram, IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
 use steelwool_model::{ContainerId, ExitStatus, Measurement, Resources};
 
+use crate::Config;
 use crate::lifecycle::Census;
 
 #[derive(Clone)]
@@ -23,8 +24,8 @@ pub(crate) struct Metrics {
     granted_vcores: IntGauge,
     used_memory: IntGauge,
     used_millicores: IntGauge,
-    /// In the order of [`EACH_CONTAINER`].
-    each_container: [IntGaugeVec; 5],
+    /// In the order of [`EACH_CONTAINER`]. Empty unless asked for, since every container makes new series.
+    each_container: Vec<IntGaugeVec>,
 }
 
 const EACH_CONTAINER: [(&str, &str); 5] = [
@@ -36,12 +37,13 @@ const EACH_CONTAINER: [(&str, &str); 5] = [
 ];
 
 impl Metrics {
-    pub(crate) fn new(daemon: &Daemon, capacity: &Resources, isolation: &str) -> Self {
+    pub(crate) fn new(daemon: &Daemon, config: &Config, capacity: &Resources, isolation: &str) -> Self {
         let help = "One for what holds containers to their memory.";
         daemon.gauge_vec("nm_isolation", help, &["kind"]).with_label_values(&[isolation]).set(1);
         daemon.gauge("nm_capacity_memory_bytes", "Memory offered to containers.").set(memory_bytes(capacity));
         daemon.gauge("nm_capacity_vcores", "Vcores offered to containers.").set(capacity.vcores.into());
-        Self {
+        let each_container = EACH_CONTAINER.iter().filter(|_| config.containers.own_metrics);
+        let metrics = Self {
             streams: daemon.counter("nm_streams_total", "Streams on which a leader welcomed this node."),
             adopted: daemon.counter("nm_containers_adopted_total", "Running containers taken over at start."),
             fetch_seconds: daemon.histogram("nm_fetch_seconds", "Time to fetch and unpack one file."),
@@ -71,9 +73,32 @@ impl Metrics {
             healthy: daemon.gauge("nm_healthy", "One while the node takes work."),
             used_memory: daemon.gauge("nm_used_memory_bytes", "Real memory that containers use."),
             used_millicores: daemon.gauge("nm_used_millicores", "Thousandths of a core that containers use."),
-            each_container: EACH_CONTAINER.map(|(name, help)| daemon.gauge_vec(name, help, &["container"])),
+            each_container: each_container
+                .map(|(name, help)| daemon.gauge_vec(name, help, &["container"]))
+                .collect(),
             granted_memory: daemon.gauge("nm_granted_memory_bytes", "Memory granted to containers."),
             granted_vcores: daemon.gauge("nm_granted_vcores", "Vcores granted to containers."),
+        };
+        metrics.start_counts(config);
+        metrics
+    }
+
+    /// A rate misses the step with which a series appears, so these start at zero.
+    fn start_counts(&self, config: &Config) {
+        for outcome in ["succeeded", "failed", "not_started", "over_memory", "preempted", "stopped"] {
+            self.ended.with_label_values(&[outcome]);
+        }
+        for outcome in ["uploaded", "failed", "given_up"] {
+            self.log_uploads.with_label_values(&[outcome]);
+        }
+        for (name, service) in config.services.iter().filter(|(_, service)| service.enabled) {
+            self.service_failures.with_label_values(&[name]);
+            if !service.is_external() {
+                self.shuffle_bytes.with_label_values(&[name]);
+                for outcome in ["served", "refused", "busy", "failed"] {
+                    self.shuffle_requests.with_label_values(&[name, outcome]);
+                }
+            }
         }
     }
 
@@ -82,6 +107,7 @@ impl Metrics {
             ExitStatus::SUCCESS => "succeeded",
             ExitStatus::NOT_STARTED => "not_started",
             ExitStatus::OVER_MEMORY => "over_memory",
+            ExitStatus::PREEMPTED => "preempted",
             ExitStatus(1..) => "failed",
             _ => "stopped",
         };

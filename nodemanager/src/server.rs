@@ -154,7 +154,7 @@ fn share(
     let name = identity.unique_name();
     let confinement =
         Confinement::set_up(&config.isolation, &info.capacity, &folders, &name).map_err(misconfigured)?;
-    let metrics = Metrics::new(&daemon, &info.capacity, confinement.isolation.kind());
+    let metrics = Metrics::new(&daemon, config, &info.capacity, confinement.isolation.kind());
     let storage = Storage::new(&config.storage).map_err(misconfigured)?;
     let archive = LogArchive::new(&storage, &config.log_aggregation).map_err(misconfigured)?;
     let disks = Disks::open(config, &folders, &name).map_err(failed)?;

@@ -101,6 +101,8 @@ pub struct ContainersConfig {
     /// In MiB: public and private files that no container is using are evicted down to this.
     #[serde(with = "units::memory")]
     pub cache_size: u64,
+    /// Each running container has series of its own on `/metrics`.
+    pub own_metrics: bool,
     /// The NodeManager's variables that containers get, unless they set their own.
     pub inherit_environment: Vec<String>,
     /// More variables that containers get, unless they set their own. These replace inherited ones.
@@ -133,6 +135,7 @@ impl Default for ContainersConfig {
             max_file_size: 32 * 1024,
             max_file_entries: 1_000_000,
             cache_size: 10 * 1024,
+            own_metrics: false,
             inherit_environment: inherited.map(String::from).into(),
             environment: BTreeMap::new(),
         }

@@ -73,7 +73,8 @@ async fn a_fork_loop_is_stopped_by_its_limit() {
 
 #[tokio::test]
 async fn what_a_container_uses_is_measured_and_shown_beside_what_it_was_granted() {
-    let mut rig = Rig::start(Orders::default()).await;
+    let mut rig = Rig::configured("own-metrics = true");
+    rig.welcome(Orders::default()).await;
     rig.launch(2, script(&format!("while :; do :; done & {}", holding(100)))).await;
     let client = NodeLogClient::new(rig.channel());
     let used = eventually("a measurement", async || {

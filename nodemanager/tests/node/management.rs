@@ -103,6 +103,8 @@ async fn a_stop_ends_the_whole_tree_and_reports_the_reason_in_place_of_the_signa
     rig.order(Orders { stop: vec![preempted.clone()], ..Orders::default() }).await;
     assert_eq!(rig.end(3).await, preempted);
     assert!(!alive(&processes[1]));
+    let counted = "containers_ended_total{outcome=\"preempted\"} 1\n";
+    eventually("it is counted", async || rig.get("/metrics").await.contains(counted).then_some(())).await;
 }
 
 #[tokio::test]
