@@ -15,7 +15,7 @@ use steelwool_protocol::subcluster_service::Leadership;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::Shell;
-use super::metrics::Metrics;
+use super::metrics::{Metrics, RaftMeter};
 use super::peers::Peers;
 use crate::core::{Answer, Call, CallId, Input, Output, ResourceManager, Snapshot, StreamId};
 
@@ -55,6 +55,7 @@ pub(super) struct Driver<'a> {
     router: Option<mpsc::Sender<MembershipRequest>>,
     peers: Peers,
     metrics: &'a Metrics,
+    meter: RaftMeter<'a>,
     status_due: Timestamp,
 }
 
@@ -74,6 +75,7 @@ impl<'a> Driver<'a> {
             router: None,
             peers: Peers::new(daemon.clone(), inbox.clone()),
             metrics,
+            meter: RaftMeter::new(metrics),
             status_due: Timestamp::default(),
         }
     }
@@ -111,6 +113,7 @@ impl<'a> Driver<'a> {
         match event {
             Event::Committed(entries) => {
                 for entry in entries {
+                    self.meter.committed();
                     let applied = self.core.commit(now(), entry.term, &entry.data);
                     applied
                         .map_err(|error| failed(&format_args!("at log index {}, {error}", entry.index)))?;
@@ -152,6 +155,7 @@ impl<'a> Driver<'a> {
         tracing::info!(term, "{}", if reign.is_some() { "leading" } else { "no longer leading" });
         self.reign = reign;
         self.router = None;
+        self.meter.reign_changed();
         self.publish_status();
         let spread =
             SPREAD_PER_NODE.saturating_mul(self.core.statistics().nodes.try_into().unwrap_or(u32::MAX));
@@ -193,7 +197,7 @@ impl<'a> Driver<'a> {
         match output {
             Output::Propose(entry) => {
                 if let Some(reign) = self.reign {
-                    self.metrics.batch_bytes.inc_by(entry.len() as u64);
+                    self.meter.proposed(entry.len());
                     self.raft.propose(reign, entry);
                 }
             }
@@ -228,7 +232,9 @@ impl<'a> Driver<'a> {
 
     fn publish_status(&mut self) {
         let (status, statistics) = (self.raft.status(), self.core.statistics());
-        let members: Vec<_> = self.raft.admin().members().into_iter().map(|it| it.member.contact).collect();
+        let members = self.raft.admin().members();
+        self.meter.update(self.reign.is_some(), &status, &members);
+        let members: Vec<_> = members.into_iter().map(|it| it.member.contact).collect();
         let ready = match (&status.leader, statistics.number) {
             _ if members.is_empty() => {
                 Err("it waits to form its subcluster, or to be taken in: see its log".to_owned())
