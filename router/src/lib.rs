@@ -18,6 +18,7 @@ mod federation;
 mod files;
 mod forecast;
 mod front;
+mod gauges;
 mod groups;
 mod interventions;
 mod logs;
@@ -64,6 +65,7 @@ pub async fn run_on(listener: TcpListener, config: Config, daemon: Daemon) -> Re
     let admin_port = serve::bind_admin_port(&config)?;
     let front = Arc::new(Front { daemon: daemon.clone(), web_address, router: OnceLock::new() });
     daemon.set_ready(Err("opening the store".to_owned()));
+    gauges::export(&front);
     let console = Arc::new(Console::new(front.clone()));
     serve::serve(&front, console, [listener].into_iter().chain(hadoop_ports), config.hadoop_connections);
     admin_port.into_iter().for_each(|listener| serve::serve_operators(&front, listener));
@@ -82,6 +84,7 @@ async fn operate(config: Config, files: Files, front: Arc<Front>) -> Result<(), 
     daemon.spawn(audit::keep_auditing(router.clone()));
     daemon.spawn(duties::take_turns(router.clone(), config.usage_days));
     files::keep_tidy(&router);
+    gauges::start_counts(&router);
     front.router.get_or_init(|| router.clone());
     daemon.set_ready(Ok(()));
     router.poll().await;

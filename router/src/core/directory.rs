@@ -183,6 +183,10 @@ impl Directory {
         self.last_read.is_some()
     }
 
+    pub(crate) fn last_read(&self) -> Option<Timestamp> {
+        self.last_read
+    }
+
     pub fn federation(&self) -> &Arc<Federation> {
         &self.federation
     }

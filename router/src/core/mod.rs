@@ -9,6 +9,7 @@ mod forecast;
 mod merge;
 mod moves;
 mod planning;
+mod queue_totals;
 mod queues;
 mod search;
 
@@ -22,6 +23,7 @@ pub use merge::{last_known, merge_lists, stored_filter, total_usage};
 pub(crate) use merge::{silent_wait, why_submitted, with_leaves};
 pub use moves::{Move, plan_move, would_start};
 pub(crate) use planning::no_home;
+pub(crate) use queue_totals::queue_totals;
 pub(crate) use queues::queue_report;
 pub(crate) use search::{Stored, merge_search};
 

@@ -18,6 +18,7 @@ const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 pub(crate) async fn take_turns(router: Arc<Router>, days_of_usage: u32) {
     let holds =
         router.daemon.gauge("router_holds_lease", "Whether this Router divides the shares and moves work.");
+    let moved = router.daemon.counter("router_moves_total", "Waiting applications given another home.");
     // A Router that has been restarted need not wait for its former self.
     let mut is_free = router.directory().lease().holder == router.id;
     loop {
@@ -27,7 +28,7 @@ pub(crate) async fn take_turns(router: Arc<Router>, days_of_usage: u32) {
         tokio::select! {
             () = keep(&router, fence) => {}
             () = shares::keep_dividing(&router, fence) => {}
-            () = moves::keep_moving(&router) => {}
+            () = moves::keep_moving(&router, &moved) => {}
             () = trend::keep_sampling(&router) => {}
             () = bursting::keep_renting(&router, fence) => {}
             () = accounts::keep_posting(&router, days_of_usage) => {}

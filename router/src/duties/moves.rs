@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use steelwool_daemon::now;
+use steelwool_daemon::prometheus::IntCounter;
 use steelwool_federation_store::Transition;
 use steelwool_model::presence::{Nominee, Withdrawal};
 use steelwool_model::{QueuePath, Resources, Result, SubclusterNumber, UserName};
@@ -13,8 +14,7 @@ use crate::router::Router;
 /// The subclusters that have turned down a master of each kind in this pass.
 type Full = BTreeMap<(QueuePath, UserName, Resources), BTreeSet<SubclusterNumber>>;
 
-pub(super) async fn keep_moving(router: &Router) {
-    let moved = router.daemon.counter("router_moves_total", "Waiting applications given another home.");
+pub(super) async fn keep_moving(router: &Router, moved: &IntCounter) {
     let mut reads = router.watch();
     while reads.changed().await.is_ok() {
         let (nominees, mut full) = (router.directory().take_nominees(), Full::new());

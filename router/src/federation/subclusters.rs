@@ -13,6 +13,11 @@ use crate::router::Router;
 impl Router {
     pub(super) async fn subcluster_reports(&self) -> Vec<SubclusterReport> {
         self.latest_view().await;
+        self.known_subclusters()
+    }
+
+    /// As of the last read of the store.
+    pub(crate) fn known_subclusters(&self) -> Vec<SubclusterReport> {
         let directory = self.directory();
         let routing = &directory.queues().routing;
         let present = |RosterEntry { member, beat_at, summary, .. }: &RosterEntry| SubclusterReport {

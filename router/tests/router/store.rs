@@ -46,6 +46,7 @@ async fn a_router_waits_for_its_store_and_serves_what_runs_through_an_outage() {
         Router::launch(Config { call_deadline: Duration::from_secs(3), ..Config::new("router", url) });
     until("/readyz names the store", async || router.page("/readyz").await.contains("127.0.0.1")).await;
     assert!(router.client.new_application().await.unwrap_err().is_retriable());
+    assert!(router.page("/metrics").await.contains("\nsteelwool_router_store_up 0\n"));
     postgres.restart().unwrap();
     let router = router.ready().await;
     assert!(router.page("/").await.contains("Steelwool Router"));
@@ -68,8 +69,15 @@ async fn a_router_waits_for_its_store_and_serves_what_runs_through_an_outage() {
     assert!(router.client.list(ApplicationFilter::default()).await.unwrap_err().is_retriable());
     assert_eq!((router.live().await, home.state().forgotten), (vec![true, true], 0));
     assert!(!router.page("/metrics").await.contains("steelwool_router_store_errors_total 0"));
+    let shows_the_federation = async |is_up: bool| {
+        let page = router.page("/metrics").await;
+        page.contains(&format!("\nsteelwool_router_store_up {}\n", u8::from(is_up)))
+            && page.contains("steelwool_federation_") == is_up
+    };
+    until("stale figures are left out", async || shows_the_federation(false).await).await;
 
     postgres.restart().unwrap();
+    until("the figures are back", async || shows_the_federation(true).await).await;
     until("the outcome is stored", async || home.state().forgotten == 1).await;
     assert_eq!(router.client.report(id, None).await.unwrap().state, Killed);
 }

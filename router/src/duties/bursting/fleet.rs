@@ -78,7 +78,7 @@ impl Keeper {
             if !router.query(router.store.replace_fleet(fence, &self.name, *version, &fleet)).await? {
                 return Err(Error::unavailable("the stored fleet or the lease has changed"));
             }
-            self.report(router, stored, &fleet);
+            self.report(stored, &fleet);
             (*version, *stored) = (*version + 1, fleet);
             router.refresh_soon();
         }
@@ -134,21 +134,10 @@ impl Keeper {
         };
     }
 
-    fn report(&self, router: &Router, before: &Fleet, after: &Fleet) {
+    fn report(&self, before: &Fleet, after: &Fleet) {
         let new = after.decisions.iter().rev().take_while(|it| Some(*it) != before.decisions.back());
         for decision in new.collect::<Vec<_>>().into_iter().rev() {
             tracing::info!(subcluster = %self.name, action = decision.action, reason = decision.reason, "bursting");
-        }
-        for (name, help, value) in [
-            ("router_rented_machines", "Machines that may exist.", after.machines.len()),
-            (
-                "router_provider_troubles",
-                "Kinds of call to the provider that are failing.",
-                after.troubles.len(),
-            ),
-        ] {
-            let gauge = router.daemon.gauge_vec(name, help, &["subcluster"]);
-            gauge.with_label_values(&[self.name.as_str()]).set(value.try_into().unwrap_or(i64::MAX));
         }
     }
 }
