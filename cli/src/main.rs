@@ -16,6 +16,7 @@ mod rmadmin;
 mod run;
 mod signals;
 mod target;
+mod top;
 mod usage;
 mod yarn;
 
@@ -58,6 +59,8 @@ enum Command {
     /// List, inspect and replace the queues
     #[command(subcommand)]
     Queue(queue::Command),
+    /// Watch the subclusters, the busiest queues and the live applications
+    Top(top::Arguments),
     /// Show the resources that were used, by queue, user, day or subcluster
     Usage(usage::Arguments),
     /// Manage subclusters and the policies that send work to them, and show global shares
@@ -141,6 +144,7 @@ fn execute(Arguments { target, command }: Arguments) -> Result {
         Command::App(command) => block_on(app::execute(&target, command)),
         Command::Node(command) => block_on(node::execute(&target, command)),
         Command::Queue(command) => block_on(queue::execute(&target, command)),
+        Command::Top(arguments) => block_on(top::top(target.routers()?, arguments)),
         Command::Usage(arguments) => block_on(usage::usage(&target, arguments)),
         Command::Federationadmin(arguments) => block_on(federationadmin::execute(&target, arguments)),
         Command::Rmadmin(arguments) => {

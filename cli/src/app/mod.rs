@@ -17,6 +17,7 @@ use steelwool_model::{
 };
 
 pub(crate) use self::containers::Containers;
+pub(crate) use self::why::summary as situation;
 use crate::failure::{Failure, Result};
 use crate::target::Target;
 use crate::{json, output};

@@ -30,7 +30,7 @@ pub(crate) fn explain(wait: &Wait) -> String {
     ])
 }
 
-fn summary(report: &ApplicationReport) -> String {
+pub(crate) fn summary(report: &ApplicationReport) -> String {
     let ApplicationReport { id, state, queue, .. } = report;
     if state.has_ended() {
         let ending =

@@ -16,6 +16,7 @@ use steelwool_queue_files::Loaded;
 pub(crate) use self::adoption::{Standing, await_adoption};
 pub(crate) use self::apply::store;
 pub(crate) use self::names::find;
+pub(crate) use self::totals::{Total, totals};
 use crate::failure::Result;
 use crate::output;
 use crate::target::Target;

@@ -7,26 +7,26 @@ use steelwool_model::{QueuePath, QueueState, Resources};
 use crate::json::Size;
 
 #[derive(Serialize)]
-pub(super) struct Total {
-    pub(super) path: QueuePath,
+pub(crate) struct Total {
+    pub(crate) path: QueuePath,
     pub(super) state: QueueState,
     origin: &'static str,
     #[serde(serialize_with = "size")]
-    pub(super) guaranteed: Resources,
+    pub(crate) guaranteed: Resources,
     #[serde(serialize_with = "size")]
-    pub(super) maximum: Resources,
+    pub(crate) maximum: Resources,
     #[serde(serialize_with = "size")]
-    pub(super) used: Resources,
+    pub(crate) used: Resources,
     #[serde(serialize_with = "size")]
-    pub(super) waiting: Resources,
-    pub(super) containers: u64,
-    pub(super) waiting_containers: u64,
-    pub(super) running_applications: u32,
-    pub(super) pending_applications: u32,
+    pub(crate) waiting: Resources,
+    pub(crate) containers: u64,
+    pub(crate) waiting_containers: u64,
+    pub(crate) running_applications: u32,
+    pub(crate) pending_applications: u32,
 }
 
 /// The stored queues and all others that a subcluster has, each parent followed by its children by name.
-pub(super) fn totals(status: &QueueStatus) -> Vec<Total> {
+pub(crate) fn totals(status: &QueueStatus) -> Vec<Total> {
     let mut totals: Vec<_> =
         status.totals().into_values().map(|queue| Total::new(queue, &status.tree)).collect();
     totals.sort_by(|a, b| a.path.as_str().split('.').cmp(b.path.as_str().split('.')));
@@ -52,12 +52,12 @@ impl Total {
         }
     }
 
-    pub(super) fn applications(&self) -> u64 {
+    pub(crate) fn applications(&self) -> u64 {
         u64::from(self.running_applications) + u64::from(self.pending_applications)
     }
 
     /// "2", or "2 + 1 pending".
-    pub(super) fn describe_applications(&self) -> String {
+    pub(crate) fn describe_applications(&self) -> String {
         describe_applications(self.running_applications, self.pending_applications)
     }
 

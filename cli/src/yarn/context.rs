@@ -84,7 +84,11 @@ impl Context {
     }
 
     pub(super) async fn connect(&self) -> Result<Client> {
-        self.routers(Target::routers, hadoop_conf::routers_in)?.connect().await
+        self.client_routers()?.connect().await
+    }
+
+    pub(super) fn client_routers(&self) -> Result<Routers> {
+        self.routers(Target::routers, hadoop_conf::routers_in)
     }
 
     pub(super) async fn connect_as_admin(&self) -> Result<Client> {

@@ -13,6 +13,7 @@ mod options;
 mod queue;
 mod rmadmin;
 mod routeradmin;
+mod top;
 
 use std::io::IsTerminal;
 
@@ -35,6 +36,7 @@ Usage: yarn [--config DIR] COMMAND [-D NAME=VALUE] [-conf FILE] [OPTIONS]
   queue                list and inspect queues
   cluster              list node labels
   logs                 print containers' logs
+  top                  watch the federation and its live applications
   rmadmin              inspect ResourceManagers, and hand leadership over
   routeradmin          list subclusters, and set queues' routing weights
   federationadmin      the same, and all of `steelwool federationadmin`
@@ -58,6 +60,7 @@ pub(crate) async fn execute(target: Target, words: Vec<String>) -> Result {
         "queue" => queue::execute(&context, words).await,
         "cluster" => cluster::execute(&context, words).await,
         "logs" => logs::execute(&context, words).await,
+        "top" => top::execute(&context, words).await,
         "rmadmin" => rmadmin::execute(&context, words).await,
         "routeradmin" => routeradmin::execute(&context, words).await.map_err(|it| it.with_status(REFUSED)),
         "classpath" => classpath::execute(&context, words),

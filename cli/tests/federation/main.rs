@@ -33,6 +33,7 @@ mod restarts;
 mod sdk;
 mod sharing;
 mod storage;
+mod top;
 mod up_and_down;
 mod usage;
 mod waiting;
