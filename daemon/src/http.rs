@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::{MatchedPath, Request, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::{self, Next};
@@ -78,6 +78,7 @@ async fn observe(State(requests): State<Arc<Requests>>, request: Request, next: 
         .get(CONTENT_TYPE)
         .is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
     let uri = request.uri().clone();
+    let pattern = request.extensions().get::<MatchedPath>().cloned();
 
     let mut response = next.run(request).await;
     // A call that fails before it answers has its status here. Any other has begun well.
@@ -98,6 +99,8 @@ async fn observe(State(requests): State<Arc<Requests>>, request: Request, next: 
     let exists = status.is_success() || status.is_redirection();
     // An application's own page can have any status.
     let code = if status.canonical_reason().is_some() { status.as_str() } else { OTHER };
-    requests.record_as(Kind::Page, &without_ids(uri.path()), exists, code, started.elapsed());
+    // Hadoop's REST API is one pattern, and answers only to its own words.
+    let path = pattern.as_ref().map(MatchedPath::as_str).filter(|it| !it.starts_with("/ws/"));
+    requests.record_as(Kind::Page, &without_ids(path.unwrap_or(uri.path())), exists, code, started.elapsed());
     response
 }

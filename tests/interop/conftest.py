@@ -6,8 +6,10 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import Browser
 
 from harness import Federation, Programs
+from harness.browser import chromium
 from harness.hdfs import Hdfs
 from harness.java import Console
 
@@ -98,3 +100,9 @@ def console(
 def hdfs(module_programs: Programs, tmp_path_factory: pytest.TempPathFactory) -> Hdfs:
     """An HDFS for all the tests of one file, which must leave its daemons alone."""
     return Hdfs(module_programs, tmp_path_factory.mktemp("hdfs"))
+
+
+@pytest.fixture(scope="module")
+def browser() -> Iterator[Browser]:
+    with chromium() as browser:
+        yield browser

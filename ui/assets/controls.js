@@ -83,8 +83,9 @@ function moveByRow(step) {
 /** @returns {void} */
 function focusSearch() {
   const field = main.querySelector("[name=q]") ?? document.querySelector("[name=q]");
-  if (field instanceof HTMLInputElement) field.select();
-  if (field instanceof HTMLInputElement) field.focus();
+  if (!(field instanceof HTMLInputElement)) return;
+  field.focus();
+  field.select();
 }
 
 /** @type {Map<string, () => void>} */

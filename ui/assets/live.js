@@ -2,7 +2,7 @@
 "use strict";
 
 const REFRESH_MILLIS = 2000;
-const PATIENCE_MILLIS = 10000;
+const PATIENCE_MILLIS = 15000;
 
 const main = element("main");
 let isPaused = false;

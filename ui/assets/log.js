@@ -7,6 +7,7 @@ const MOST_LOG_CHARACTERS = 1_000_000;
 async function followLog() {
   const log = main.querySelector("pre[data-follows]");
   if (!(log instanceof HTMLElement)) return;
+  if (!log.hasAttribute("data-grows") && Number(log.dataset.next) >= Number(log.dataset.length)) return;
   try {
     for (let more = true; more && log.isConnected && !shouldWait(); ) {
       const signal = AbortSignal.timeout(2 * PATIENCE_MILLIS);

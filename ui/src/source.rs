@@ -30,7 +30,13 @@ pub struct Pulse {
 /// No read waits long for a subcluster, and a list may be a second or two old.
 #[async_trait]
 pub trait Source: Send + Sync + 'static {
-    /// For reads. These give up on a subcluster in well under a second.
+    /// How long a read waits for a subcluster.
+    fn patience(&self) -> Duration;
+
+    /// The same source, with patience for an election. Nobody waits for a page that is already open.
+    fn unhurried(&self) -> Arc<dyn Source>;
+
+    /// For reads.
     fn prompt(&self) -> Result<&dyn Services>;
 
     /// For changes. These wait through an election.

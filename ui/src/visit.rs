@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use axum::extract::{FromRequestParts, Query};
 use axum::http::Uri;
@@ -17,13 +17,11 @@ use utoipa::ToSchema;
 use crate::failure::{Failure, Result};
 use crate::{Services, Source};
 
-/// After so long a page goes out without the parts that it can spare.
-const PATIENCE: Duration = Duration::from_millis(1500);
-
 pub(crate) struct Visit {
     pub source: Arc<dyn Source>,
     pub caller: Caller,
     pub now: Timestamp,
+    /// When the answer goes out without the parts that it can spare. A read may wait for two subclusters in a row.
     pub deadline: Instant,
     pub uri: Uri,
     /// Whether the script is fetching a page that is already open.
@@ -54,13 +52,15 @@ impl FromRequestParts<Arc<dyn Source>> for Visit {
             };
             gaps.warnings.extend(pulse.store_outage.map(warning));
         }
+        let is_refresh = head.headers.contains_key("steelwool-refresh");
+        let source = if is_refresh { source.unhurried() } else { Arc::clone(source) };
         Ok(Self {
-            source: Arc::clone(source),
             caller: Caller::of(&head.uri, &head.headers)?,
             now: SystemTime::now().into(),
-            deadline: Instant::now() + PATIENCE,
+            deadline: Instant::now() + source.patience() * 5 / 2,
+            source,
             uri: head.uri.clone(),
-            is_refresh: head.headers.contains_key("steelwool-refresh"),
+            is_refresh,
             gaps: gaps.into(),
         })
     }
@@ -89,14 +89,14 @@ impl Visit {
     }
 
     /// A part that the answer can do without. `what` follows "Cannot show".
-    pub(crate) async fn spare<T>(
+    pub(crate) async fn spare<T, E: Into<Failure>>(
         &self,
         what: &str,
-        read: impl Future<Output = steelwool_model::Result<T>>,
+        read: impl Future<Output = Result<T, E>>,
     ) -> Option<T> {
         let why = match timeout_at(self.deadline, read).await {
             Ok(Ok(value)) => return Some(value),
-            Ok(Err(error)) => error.to_string(),
+            Ok(Err(error)) => error.into().message,
             Err(_) => "no answer in time".to_owned(),
         };
         self.warn(format!("Cannot show {what}: {why}"));

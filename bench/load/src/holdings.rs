@@ -52,7 +52,7 @@ impl Holdings {
 
     pub(crate) fn end(
         &mut self,
-        ContainerEnd { container, status, diagnostics }: &ContainerEnd,
+        ContainerEnd { container, status, diagnostics, .. }: &ContainerEnd,
     ) -> Result<(), String> {
         match self.releasing.remove(container) {
             true => Ok(()),

@@ -22,6 +22,7 @@ mod listing;
 mod opening;
 mod outages;
 mod roster;
+mod search;
 
 use std::sync::Arc;
 

@@ -13,7 +13,6 @@ use steelwool_protocol::subcluster_service::SubclusterClient;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use super::PATIENCE;
 use crate::router::Router;
 
 const LEAST_REST: Duration = Duration::from_secs(1);
@@ -40,14 +39,15 @@ struct Slot<T> {
 }
 
 impl<T: Send + Sync + 'static> Glances<T> {
-    pub(super) fn new() -> Self {
-        Self(Mutex::default())
+    pub(super) fn shared() -> Arc<Self> {
+        Arc::new(Self(Mutex::default()))
     }
 
     /// A missing subcluster is among those found if it has answered before.
     pub(super) async fn take<F>(
         &self,
         router: &Arc<Router>,
+        patience: Duration,
         call: fn(SubclusterClient) -> F,
     ) -> Gathered<BTreeMap<SubclusterNumber, Glance<T>>>
     where
@@ -72,7 +72,7 @@ impl<T: Send + Sync + 'static> Glances<T> {
                 .collect()
         };
         let looks = federation.members.iter().zip(&slots).map(async |(view, slot)| {
-            view.live && is_current(slot, renew(slot, router, view.member.number, call)).await
+            view.live && is_current(slot, renew(slot, router, view.member.number, call), patience).await
         });
         let are_current = join_all(looks.collect::<Vec<_>>()).await;
 
@@ -119,9 +119,13 @@ where
     slot.borrow().asking_since
 }
 
-async fn is_current<T>(slot: &watch::Sender<Slot<T>>, asking_since: Option<Instant>) -> bool {
+async fn is_current<T>(
+    slot: &watch::Sender<Slot<T>>,
+    asking_since: Option<Instant>,
+    patience: Duration,
+) -> bool {
     if let Some(since) = asking_since {
-        let _ = timeout_at(since + PATIENCE, slot.subscribe().wait_for(|it| it.asking_since != Some(since)))
+        let _ = timeout_at(since + patience, slot.subscribe().wait_for(|it| it.asking_since != Some(since)))
             .await;
     }
     match &*slot.borrow() {

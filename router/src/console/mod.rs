@@ -25,28 +25,31 @@ use crate::front::Front;
 use crate::router::Router;
 use crate::sighting::Source as Told;
 
-/// How long a page waits for a subcluster. Some wait twice in a row, and all must be done in 2 s.
+/// A new page must be there within 2 s.
 const PATIENCE: Duration = Duration::from_millis(600);
+const REFRESH_PATIENCE: Duration = Duration::from_secs(2);
 /// An end is stamped by the Router that stores it, a moment before the store has it.
 const STAMP_SLACK: Duration = Duration::from_secs(5);
 const MOST_UNTOLD: usize = 5000;
 
 pub(crate) struct Console {
     patient: Arc<Front>,
+    patience: Duration,
     prompt: OnceLock<Front>,
-    listings: Glances<Listing>,
-    nodes: Glances<Vec<NodeReport>>,
-    queues: Glances<SubclusterQueues>,
+    listings: Arc<Glances<Listing>>,
+    nodes: Arc<Glances<Vec<NodeReport>>>,
+    queues: Arc<Glances<SubclusterQueues>>,
 }
 
 impl Console {
     pub(crate) fn new(patient: Arc<Front>) -> Self {
         Self {
             patient,
+            patience: PATIENCE,
             prompt: OnceLock::new(),
-            listings: Glances::new(),
-            nodes: Glances::new(),
-            queues: Glances::new(),
+            listings: Glances::shared(),
+            nodes: Glances::shared(),
+            queues: Glances::shared(),
         }
     }
 
@@ -55,7 +58,7 @@ impl Console {
         Ok(self.prompt.get_or_init(|| Front {
             daemon: self.patient.daemon.clone(),
             web_address: self.patient.web_address.clone(),
-            router: Arc::new(router.with_deadline(PATIENCE)).into(),
+            router: Arc::new(router.with_deadline(self.patience)).into(),
         }))
     }
 }
@@ -88,6 +91,21 @@ async fn search_store(
 
 #[async_trait]
 impl Source for Console {
+    fn patience(&self) -> Duration {
+        self.patience
+    }
+
+    fn unhurried(&self) -> Arc<dyn Source> {
+        Arc::new(Self {
+            patient: self.patient.clone(),
+            patience: REFRESH_PATIENCE,
+            prompt: OnceLock::new(),
+            listings: self.listings.clone(),
+            nodes: self.nodes.clone(),
+            queues: self.queues.clone(),
+        })
+    }
+
     fn prompt(&self) -> Result<&dyn Services> {
         Ok(self.prompt_front()?)
     }
@@ -110,7 +128,8 @@ impl Source for Console {
 
     async fn search(&self, _: &UserName, search: &Search) -> Result<Gathered<Found>> {
         let router = self.patient.router()?;
-        let listings = self.listings.take(router, |leader| async move { leader.listing().await }).await;
+        let listings =
+            self.listings.take(router, self.patience, |leader| async move { leader.listing().await }).await;
         let Gathered { found: listings, missing } = listings.map(current);
         let stored = match router.store_outage() {
             Some(_) => Stored::default(),
@@ -121,15 +140,21 @@ impl Source for Console {
     }
 
     async fn nodes(&self, _: &UserName) -> Result<Gathered<Vec<Arc<Vec<NodeReport>>>>> {
-        let glances =
-            self.nodes.take(self.patient.router()?, |leader| async move { leader.nodes().await }).await;
+        let glances = self
+            .nodes
+            .take(self.patient.router()?, self.patience, |leader| async move { leader.nodes().await })
+            .await;
         Ok(glances.map(|all| all.into_values().map(|glance| glance.value).collect()))
     }
 
     async fn queues(&self, _: &UserName) -> Result<QueueStatus> {
         let router = self.patient.router()?;
-        let glances =
-            current(self.queues.take(router, |leader| async move { leader.queues().await }).await.found);
+        let glances = current(
+            self.queues
+                .take(router, self.patience, |leader| async move { leader.queues().await })
+                .await
+                .found,
+        );
         let view = router.view();
         let answer = |number| glances.get(&number).map(|glance| SubclusterQueues::clone(&glance.value));
         let subclusters =
@@ -140,7 +165,7 @@ impl Source for Console {
     async fn tenants(&self, _: &UserName, subcluster: &SubclusterName, node: &NodeId) -> Result<Vec<Stint>> {
         let router = self.patient.router()?;
         let number = router.named_subcluster(subcluster)?.number;
-        router.ask(number, PATIENCE, |leader| async move { leader.tenants(node.clone()).await }).await
+        router.ask(number, self.patience, |leader| async move { leader.tenants(node.clone()).await }).await
     }
 
     async fn timelines(&self, _: &UserName, id: ApplicationId) -> Result<Gathered<Vec<(String, Timeline)>>> {

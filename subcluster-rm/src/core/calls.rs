@@ -93,7 +93,7 @@ impl Leader<'_> {
             Call::Nodes => self.answer(id, Ok(Answer::Nodes(self.node_reports()))),
             Call::Drain(node, grace) => self.on_drain(id, node, grace),
             Call::Queues => {
-                let status = self.scheduler.status();
+                let status = self.queue_status();
                 self.answer(id, Ok(Answer::Queues(status)));
             }
             Call::Forecast(query) => {

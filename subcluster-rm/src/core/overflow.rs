@@ -1,7 +1,8 @@
 //! What waits for want of nodes, for the Router that rents machines.
 
-use steelwool_model::ContainerId;
 use steelwool_model::bursting::{Holdings, Overflow, Unmet};
+use steelwool_model::queues::SubclusterQueues;
+use steelwool_model::{ContainerId, QueuePath};
 
 use super::leader::Leader;
 use crate::state::{Application, Command};
@@ -31,6 +32,21 @@ impl Leader<'_> {
             holdings,
             retrying: retrying.map(|it| (it.id(), it.generation)).take(MOST_RETRYING).collect(),
         }
+    }
+
+    /// Rented nodes add nothing to the guarantee or the maximum of a queue that may not use them.
+    pub(super) fn queue_status(&mut self) -> SubclusterQueues {
+        let mut status = self.scheduler.status();
+        let policies = &self.cluster.queues.routing.policies;
+        let is_open = |path: &QueuePath| {
+            policies.may_burst(path)
+                || policies.queues.keys().any(|it| path.contains(it) && policies.may_burst(it))
+        };
+        let closed = status.queues.iter_mut().filter(|it| self.cluster.is_elastic() && !is_open(&it.path));
+        for partition in closed.flat_map(|it| &mut it.partitions) {
+            (partition.guaranteed, partition.maximum) = Default::default();
+        }
+        status
     }
 
     fn unmet<'a>(&'a self, application: &'a Application) -> impl Iterator<Item = Unmet> + 'a {

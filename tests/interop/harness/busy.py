@@ -11,10 +11,12 @@ from .waiting import wait_for
 
 QUEUES = """
 containers.minimum = { memory = "128m", vcores = 1 }
-queues.default.share = "10%"
-queues.etl = { share = "45%", queues = { nightly.share = "70%", backfill = { share = "30%", maximum = "30%" } } }
+queues.default.share = "5%"
+queues.etl.share = "45%"
+queues.etl.queues = { nightly.share = "70%", backfill = { share = "30%", maximum = "30%" } }
 queues.ml = { share = "25%", maximum = "50%" }
-queues.adhoc = { share = "20%", maximum = "25%", max-running = 2 }
+queues.adhoc = { share = "20%", maximum = "25%" }
+queues.reports = { share = "5%", max-running = 0 }
 """
 POLICIES = """
 subclusters.sc1.site = "frankfurt"
@@ -30,7 +32,7 @@ elastic = { provider = "local", max-nodes = 3, budget = 500, grow-after = "2s", 
 ] }
 """
 CHATTER = """
-for batch in $(seq 400); do echo "$(date +%T) INFO task $STEELWOOL_TASK_INDEX: batch $batch written"; sleep 3; done
+for batch in $(seq 400); do echo "$(date +%T) INFO batch $batch written"; sleep 10; done
 """
 CRASH = """
 echo "reading part-$STEELWOOL_TASK_INDEX.parquet"; sleep $((2 + STEELWOOL_TASK_INDEX % 4))
@@ -53,7 +55,9 @@ def start_busy(start_federation: Callable[..., Federation], folder: Path, second
     queues.write_text(QUEUES)
     fans.write_text("#!/bin/sh\necho 'ERROR fan 2 has stopped'\n")
     fans.chmod(0o755)
-    racks = (f'daemon.sc{sc}-nm{n}.rack = "/rack{sc}{(n + 1) // 2}"' for sc in (1, 2, 3) for n in (1, 2, 3, 4))
+    racks = (
+        f'daemon.sc{sc}-nm{n}.rack = "/rack{sc}{(n + 1) // 2}"' for sc in (1, 2, 3) for n in (1, 2, 3, 4)
+    )
     config = "\n".join([*racks, f'daemon.sc2-nm3.health.scripts = [{{ path = "{fans}" }}]'])
     shape = "--subclusters 3 --rms 3 --nodes 4 --node-memory 64g --node-vcores 16 --burst 3"
     federation = start_federation(*shape.split(), "--queues", str(queues), config=config)
@@ -69,7 +73,7 @@ def start_busy(start_federation: Callable[..., Federation], folder: Path, second
     submit("clickstream-sessions", "etl", "nightly", 24, "4g", CHATTER)
     for name in ("revenue-by-region", "funnel-explorer"):
         submit(name, "analytics", "adhoc", 6, "6g", CHATTER)
-    waiting = submit("cohort-retention", "analytics", "adhoc", 4, "4g", CHATTER)
+    waiting = submit("cohort-retention", "analytics", "reports", 4, "4g", CHATTER)
     dice, end = random.Random(1), time.monotonic() + seconds
     while time.monotonic() < end:
         name = dice.choice(["warehouse-load", "fraud-features", "search-index", "ledger-export"])
@@ -78,5 +82,10 @@ def start_busy(start_federation: Callable[..., Federation], folder: Path, second
         time.sleep(dice.uniform(2, 16))
     running = submit("ranking-model-training", "ml", "ml", 400, "6g", UNEVEN)
     federation.wait_for_end(failed)
-    wait_for("a rented node", lambda: "cloud" in {it["subcluster"] for it in federation.json("app", "status", running)["containers"]})
+    wait_for(
+        "a rented node",
+        lambda: (
+            "cloud" in {it["subcluster"] for it in federation.json("app", "status", running)["containers"]}
+        ),
+    )
     return Busy(federation, running, waiting, failed)

@@ -137,11 +137,17 @@ pub(crate) async fn read(visit: &Visit, id: ApplicationId) -> Result<Application
         }
     }
 
+    // A home that is merely slow is no reason to think of declaring it lost.
+    let is_slow = is_unknown && !visit.source.pulse()?.silent.contains(&report.home);
+    let situation = || match is_slow {
+        true => format!("its home {} has not answered in time", report.home),
+        false => report.situation(),
+    };
     let has_page = matches!(report.state, ApplicationState::Running | ApplicationState::Finished)
         && report.registration.as_ref().is_some_and(|it| !["", "N/A"].contains(&it.tracking_url.trim()));
 
     Ok(ApplicationDetail {
-        situation: (!report.state.has_ended()).then(|| report.situation()),
+        situation: (!report.state.has_ended()).then(situation),
         waits: report.waits.iter().map(Wait::new).collect(),
         page: has_page.then(|| format!("/proxy/{id}/")),
         attempts: attempts.unwrap_or_default().into_iter().map(Attempt::new).collect(),
@@ -161,7 +167,7 @@ pub(crate) async fn timelines(visit: &Visit, id: ApplicationId) -> Vec<Timeline>
         match visit.source.timelines(&visit.caller.user, id).await {
             // The report says so.
             Err(error) if error.kind() == ErrorKind::ApplicationNotFound => Ok(Vec::new()),
-            read => Ok(visit.accept(read?)),
+            read => read.map(|gathered| visit.accept(gathered)),
         }
     };
     visit.spare("its containers", read).await.into_iter().flatten().map(Timeline::new).collect()

@@ -6,7 +6,7 @@ use serde::Serialize;
 use steelwool_model::Timestamp;
 use utoipa::ToSchema;
 
-use super::overview::Overview;
+use super::overview::Highlights;
 use super::subclusters::{Burst, Member, Subcluster};
 use crate::words::{counted, number, span};
 
@@ -38,9 +38,13 @@ pub(crate) enum Subject {
     Waiting,
 }
 
-pub(super) fn concerns(overview: &Overview, now: Timestamp) -> Vec<Concern> {
+pub(super) fn concerns(
+    subclusters: &[Subcluster],
+    applications: Option<&Highlights>,
+    now: Timestamp,
+) -> Vec<Concern> {
     let mut all = Vec::new();
-    for subcluster in &overview.subclusters {
+    for subcluster in subclusters {
         let mut add = |about, (severity, message)| {
             all.push(Concern { severity, about, subcluster: Some(subcluster.name.clone()), message })
         };
@@ -58,14 +62,16 @@ pub(super) fn concerns(overview: &Overview, now: Timestamp) -> Vec<Concern> {
             of_nodes(subcluster).into_iter().for_each(|concern| add(Subject::Nodes, concern));
         }
     }
-    let longest = overview.longest_waiting.first().map(|it| now.since(Timestamp(it.submitted_at_ms)));
-    all.extend(longest.filter(|wait| *wait >= NOTABLE_WAIT).map(|wait| Concern {
+    let longest = applications.and_then(|it| {
+        Some((it.counts.waiting, now.since(Timestamp(it.longest_waiting.first()?.submitted_at_ms))))
+    });
+    all.extend(longest.filter(|(_, wait)| *wait >= NOTABLE_WAIT).map(|(waiting, wait)| Concern {
         severity: Severity::Warning,
         about: Subject::Waiting,
         subcluster: None,
         message: format!(
             "{} yet to start; the longest wait is {}",
-            counted(overview.applications.waiting, "application"),
+            counted(waiting, "application"),
             span(wait)
         ),
     }));

@@ -19,8 +19,14 @@ pub(crate) struct Overview {
     /// Of the subclusters that report.
     pub total: Level,
     pub subclusters: Vec<Subcluster>,
+    /// Null if they cannot be read now.
+    pub applications: Option<Highlights>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Highlights {
     /// Those that have ended count for an hour.
-    pub applications: Counts,
+    pub counts: Counts,
     pub longest_waiting: Vec<Application>,
     pub largest_running: Vec<Application>,
     pub latest_failed: Vec<Application>,
@@ -33,36 +39,33 @@ pub(super) async fn get_overview(visit: Visit) -> Reply<Overview> {
 }
 
 pub(crate) async fn read(visit: &Visit) -> Result<Overview> {
+    let (subclusters, applications) =
+        tokio::join!(subclusters::read(visit), visit.spare("the applications", highlights(visit)));
+    let total = Level::sum(visit.source.pulse()?.sample.subclusters.values());
+    let subclusters = subclusters?;
+    Ok(Overview {
+        attention: concerns(&subclusters, applications.as_ref(), visit.now),
+        total,
+        subclusters,
+        applications,
+    })
+}
+
+async fn highlights(visit: &Visit) -> Result<Highlights> {
     let first = async |status, sort| {
-        let query = Query {
-            status: Some(status),
-            sort: Some(sort),
-            since: Some("1h".to_owned()),
-            limit: Some(SHORT_LIST),
-            ..Query::default()
-        };
-        let read = async {
-            applications::read(visit, &query)
-                .await
-                .map_err(|it| steelwool_model::Error::unavailable(it.message))
-        };
-        visit.spare("the applications", read).await.unwrap_or_default()
+        let (status, sort, since) = (Some(status), Some(sort), Some("1h".to_owned()));
+        applications::read(visit, &Query { status, sort, since, limit: Some(SHORT_LIST), ..Query::default() })
+            .await
     };
-    let (subclusters, waiting, running, failed) = tokio::join!(
-        subclusters::read(visit),
+    let (waiting, running, failed) = tokio::try_join!(
         first(Status::Waiting, Sort::Duration),
         first(Status::Running, Sort::Memory),
-        first(Status::Failed, Sort::Finished),
-    );
-    let mut overview = Overview {
-        attention: Vec::new(),
-        total: Level::sum(visit.source.pulse()?.sample.subclusters.values()),
-        subclusters: subclusters?,
-        applications: failed.counts,
+        first(Status::Failed, Sort::Finished)
+    )?;
+    Ok(Highlights {
+        counts: failed.counts,
         longest_waiting: waiting.applications,
         largest_running: running.applications,
         latest_failed: failed.applications,
-    };
-    overview.attention = concerns(&overview, visit.now);
-    Ok(overview)
+    })
 }

@@ -81,7 +81,7 @@ pub(crate) struct Decision {
 }
 
 /// List the subclusters
-#[utoipa::path(get, path = "/api/v1/subclusters", responses((status = OK, description = "By site and name", body = Answer<Vec<Subcluster>>), (status = "default", description = "A failure", body = Failure)))]
+#[utoipa::path(get, path = "/api/v1/subclusters", responses((status = OK, description = "By site", body = Answer<Vec<Subcluster>>), (status = "default", description = "A failure", body = Failure)))]
 pub(super) async fn list_subclusters(visit: Visit) -> Reply<Vec<Subcluster>> {
     answer(&visit, read(&visit).await?)
 }
@@ -120,7 +120,9 @@ pub(crate) async fn read(visit: &Visit) -> Result<Vec<Subcluster>> {
         }
     };
     let mut all: Vec<_> = reports.into_iter().map(describe).collect();
-    all.sort_by(|a, b| a.site.cmp(&b.site));
+    // Sites that only rent come last.
+    let owning: BTreeSet<_> = all.iter().filter(|it| it.burst.is_none()).map(|it| it.site.clone()).collect();
+    all.sort_by_cached_key(|it| (!owning.contains(&it.site), it.site.clone(), it.burst.is_some()));
     Ok(all)
 }
 

@@ -25,7 +25,7 @@ pub(super) async fn page(visit: &Visit, id: String) -> Result<Page> {
                 @if let Some(page) = &detail.page {
                     a #own-page .button href=(page) { @if it.status.has_ended() { "History server" } @else { "Its own UI" } }
                 }
-                @if it.launched_at_ms.is_some() { a #logs .button href=(links::log(&it.id, &[])) { "Logs" } }
+                @if it.launched_at_ms.is_some() || !detail.timelines.is_empty() && it.status == Status::Unknown { a #logs .button href=(links::log(&it.id, &[])) { "Logs" } }
                 @if !it.status.has_ended() { (actions(visit, it)) }
             }
         }
@@ -63,7 +63,8 @@ fn why(ApplicationDetail { application: it, situation, waits, .. }: &Application
         Status::Killed => ("Why it was killed", "quiet"),
         Status::Unknown => ("Why its state is not known", "critical"),
         Status::Waiting => ("Why it waits", "warning"),
-        Status::Running if !waits.is_empty() => ("Why it waits for more", "warning"),
+        Status::Running if waits.iter().any(|wait| wait.count > 0) => ("Why it waits for more", "warning"),
+        Status::Running if !waits.is_empty() => ("What may hold it up", "warning"),
         Status::Running | Status::Finished if it.diagnostics.trim().is_empty() => return html! {},
         Status::Running | Status::Finished => ("What it reported", "quiet"),
     };

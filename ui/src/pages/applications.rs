@@ -79,7 +79,7 @@ fn nothing(visit: &Visit, total: u64) -> Markup {
 fn row(visit: &Visit, it: &Application) -> Markup {
     html! {
         tr id=(it.id) {
-            td.wide { (name(it)) p.aside { span.id { (it.id) } @if let Some(gist) = gist(it) { " · " span title=(gist) { (gist) } } } }
+            td.wide { (name(it)) p.aside { span.id { (it.id) } @if let Some(gist) = gist(it) { span.dot { " · " } span title=(gist) { (gist) } } } }
             td { (status(it)) }
             td.minor { a.subtle href=(visit.with(&[("user", &it.user)])) { (it.user) } }
             td.minor { a.subtle href=(visit.with(&[("queue", &it.queue)])) { (it.queue.strip_prefix("root.").unwrap_or(&it.queue)) } }

@@ -10,6 +10,7 @@ use crate::words::{ago, span};
 
 const WIDTH: f64 = 1000.0;
 const HEIGHT: f64 = 100.0;
+const SPAN_STEP_MILLIS: u64 = 60_000;
 /// The style sheet has a colour for each.
 pub(super) const MOST_LAYERS: usize = 8;
 
@@ -37,13 +38,16 @@ impl Column {
 impl Chart<'_> {
     pub(super) fn render(&self, trend: &Trend) -> Markup {
         let end = trend.points.last().map_or(0, |point| point.at_ms);
+        // A young federation's past fills the width.
+        let known = end.saturating_sub(trend.points.first().map_or(0, |point| point.at_ms));
+        let span_ms = known.next_multiple_of(SPAN_STEP_MILLIS).max(SPAN_STEP_MILLIS).min(trend.span_ms);
         let column = |point: &Point| {
             let (amounts, line) = (self.read)(point);
             let tops = amounts.into_iter().scan(0_u64, |sum, amount| {
                 *sum = sum.saturating_add(amount);
                 Some(*sum)
             });
-            let x = WIDTH * (1.0 - end.saturating_sub(point.at_ms) as f64 / trend.span_ms as f64).max(0.0);
+            let x = WIDTH * (1.0 - end.saturating_sub(point.at_ms) as f64 / span_ms as f64).max(0.0);
             Column { at_ms: point.at_ms, x, edges: [0].into_iter().chain(tops).collect(), line }
         };
         let columns: Vec<_> = trend.points.iter().map(column).collect();
@@ -65,10 +69,8 @@ impl Chart<'_> {
             (self.text)(it.total())
                 + &it.line.map(|line| format!(" of {}", (self.text)(line))).unwrap_or_default()
         };
-        let (now, step) = (
-            columns.last().map(reading).unwrap_or_default(),
-            WIDTH * trend.step_ms as f64 / trend.span_ms as f64,
-        );
+        let (now, step) =
+            (columns.last().map(reading).unwrap_or_default(), WIDTH * trend.step_ms as f64 / span_ms as f64);
         html! {
             figure.chart {
                 figcaption { (self.title) strong { (now) } }
@@ -84,7 +86,7 @@ impl Chart<'_> {
                         }
                     }
                 }
-                div.axis { span { (span(Duration::from_millis(trend.span_ms))) " ago" } span { "now" } }
+                div.axis { span { (span(Duration::from_millis(span_ms))) " ago" } span { "now" } }
             }
         }
     }

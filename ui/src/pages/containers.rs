@@ -28,6 +28,13 @@ pub(super) fn log(application: &str, container: &Container) -> String {
     links::log(application, &[("container", &container.id)])
 }
 
+/// Its id, which a narrow screen shortens.
+pub(super) fn name(container: &Container) -> Markup {
+    let (shared, own) =
+        container.id.split_at(container.id.rmatch_indices('_').nth(1).map_or(0, |(at, _)| at + 1));
+    html! { span.minor { (shared) } (own) @if container.master { " " span.tag { "master" } } }
+}
+
 /// Without the part that all of an application's containers share.
 pub(super) fn short_name(container: &Container) -> String {
     let parts: Vec<_> = container.id.split('_').collect();
@@ -125,7 +132,7 @@ pub(super) fn timelines(
                         (lanes(it))
                     }
                     div.minor {}
-                    div.axis { span { "submitted" } @for quarter in 1..=4 { span { "+" (span(Duration::from_millis(length / 4 * quarter))) } } }
+                    div.axis { @for quarter in 1..=4 { span { "+" (span(Duration::from_millis(length / 4 * quarter))) } } }
                 }
             }
         }
@@ -184,8 +191,7 @@ pub(super) fn table(
         @if !rows.is_empty() {
             section #containers .card {
                 header {
-                    h2 { "Containers" }
-                    @if (shown as u64) < all { span.soft { (number(shown as u64)) " of " (number(all)) } }
+                    h2 { "Containers" @if (shown as u64) < all { span.soft { " " (number(shown as u64)) " of " (number(all)) } } }
                     @if shown < rows.len() { a href={ (visit.with(&[("containers", "all")])) "#containers" } { "Show " (number(rows.len() as u64)) } }
                 }
                 div.scrolls { table {
@@ -204,7 +210,7 @@ fn row(visit: &Visit, application: &str, subcluster: &str, it: &Container) -> Ma
     let asked = it.size.memory_mib;
     html! {
         tr id=(it.id) {
-            td { a.row-link.id href=(log(application, it)) title=(it.id) { (short_name(it)) } }
+            td { a.row-link.id href=(log(application, it)) { (name(it)) } }
             td title=(it.diagnostics) { (badge(it.state.name())) @if let Some(status) = it.exit_status.filter(|status| *status != 0) { " " span.soft.minor { "exit " (status) } } }
             td.minor { (subcluster) }
             td.minor { a href=(links::node(subcluster, &it.node)) { (it.node) } }

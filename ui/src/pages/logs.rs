@@ -46,8 +46,8 @@ pub(super) async fn page(visit: &Visit, id: String) -> Result<Page> {
 
     let heading = html! {
         div #heading .heading {
-            div { h1 { a href=(links::application(&id.to_string())) { bdi { (report.name) } } " · Logs" } p.id { (scope.container.clone().unwrap_or(id.to_string())) } }
-            @if let Some(chosen) = chosen { div { (badge(chosen.state.name())) span.soft { " on " (chosen.node) } } }
+            div { h1 { a href=(links::application(&id.to_string())) { bdi { (report.name) } } " · Logs" } p.id { (scope.container.clone().filter(|_| query.q.is_none()).unwrap_or(id.to_string())) } }
+            @if let Some(chosen) = chosen.filter(|_| query.q.is_none()) { div { (badge(chosen.state.name())) span.soft { " on " (chosen.node) } } }
         }
         (controls(visit, id, &known, &scope, &query))
     };
@@ -68,7 +68,7 @@ pub(super) async fn page(visit: &Visit, id: String) -> Result<Page> {
                 }
                 None => empty(
                     "No logs",
-                    html! { "This container has not written any, its node does not answer, or they have been deleted." },
+                    html! { "This container has written none, its node does not answer, or they have been deleted." },
                 ),
             }
         }
@@ -153,7 +153,8 @@ async fn viewer(
         }
         // The script leaves this element's text and `data-next` as they are.
         pre.log id={ "log-" (file.container) "-" (segment(&file.name)) } tabindex="0" aria-label=(file.name)
-            data-follows=[(is_at_end && may_grow).then(|| address(&source, [("node", &file.node)]))]
+            data-follows=[is_at_end.then(|| address(&source, [("node", &file.node)]))]
+            data-grows[may_grow] data-length=(file.length)
             data-next=(part.next) data-at-end[query.offset.or(around).is_none()] {
             // A parser drops one newline here.
             "\n"

@@ -83,7 +83,7 @@ fn table(visit: &Visit, all: &[Container]) -> Markup {
             thead { tr { th { "Application" } th { "Container and log" } th.minor { "Size" } th.number.minor { "Granted" } } }
             tbody { @for it in all { tr id=(it.id) {
                 td { a.row-link.id href=(links::application(&it.application)) { (it.application) } }
-                td { a.id href=(containers::log(&it.application, it)) title=(it.id) { (containers::short_name(it)) } }
+                td { a.id href=(containers::log(&it.application, it)) { (containers::name(it)) } }
                 td.minor { (size(&it.size)) }
                 td.number.minor { (ago(visit, it.granted_at_ms)) }
             } } }

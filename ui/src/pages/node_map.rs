@@ -21,7 +21,7 @@ const PITCH: usize = 7;
 /// The classes that the style sheet has colours for, with what they mean.
 const LEGEND: [(&str, &str); 10] = [
     ("u0", "idle"),
-    ("u1", "to 25%"),
+    ("u1", "up to 25%"),
     ("u2", "50%"),
     ("u3", "75%"),
     ("u4", "95%"),

@@ -1,6 +1,7 @@
 //! `/nodes`.
 
 use maud::{Markup, html};
+use steelwool_model::NodeState;
 
 use super::parts::{
     Measure, Sorting, badge, choices, empty, hidden_fields, pager, plain_choices, prose, subcluster_select,
@@ -24,7 +25,10 @@ pub(super) async fn page(visit: &Visit) -> Result<Page> {
         .filter(|(state, _)| !["LOST", "DECOMMISSIONED"].contains(state))
         .map(|(_, count)| count)
         .sum();
-    let states: Vec<_> = counts.iter().map(|(state, count)| (state.to_lowercase(), *count)).collect();
+    let states: Vec<_> = NodeState::ALL
+        .iter()
+        .filter_map(|state| Some((state.as_str().to_lowercase(), *counts.get(state.as_str())?)))
+        .collect();
     let tab = |label: &str, count: u64| html! { (capitalised(label)) " " span.soft { (number(count)) } };
     let tabs = states.iter().map(|(state, count)| (state.as_str(), tab(state, *count)));
     let sorting = Sorting { visit, default: "state", is_ascending: paging.is_ascending() };

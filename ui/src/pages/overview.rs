@@ -8,7 +8,7 @@ use super::chart::{Chart, MOST_LAYERS};
 use super::parts::{Measure, ago, badge, bar, empty, lasted, percent, plain_choices, prose};
 use super::{Page, applications, links};
 use crate::api::applications::Application;
-use crate::api::overview::{self, Overview};
+use crate::api::overview::{self, Highlights, Overview};
 use crate::api::subclusters::{Burst, Subcluster};
 use crate::api::trend::{self, Point, Trend};
 use crate::api::{Concern, Level, Severity, Subject};
@@ -29,9 +29,9 @@ pub(super) async fn page(visit: &Visit) -> Result<Page> {
         } @else {
             (attention(&overview.attention))
             (tiles(&overview, &bursts))
-            (charts(visit, &trend, !bursts.is_empty()))
+            (charts(visit, &trend, &overview.subclusters))
             (sites(&overview.subclusters))
-            (short_lists(visit, &overview))
+            @if let Some(highlights) = &overview.applications { (short_lists(visit, highlights)) }
         }
     };
     Ok(Page::live("Overview", body))
@@ -84,12 +84,14 @@ fn tiles(Overview { total, subclusters, applications, .. }: &Overview, bursts: &
             (resource("Vcores", Measure::Vcores))
             a.tile href="/applications" {
                 h2 { "Applications" }
-                strong { (number(applications.running)) small { "running" } }
-                p {
-                    b.warning[applications.waiting > 0] { (number(applications.waiting)) " waiting" } " · "
-                    b.critical[applications.failed > 0] { (number(applications.failed)) " failed in 1h" }
-                    @if applications.unknown > 0 { " · " b.critical { (number(applications.unknown)) " unknown" } }
-                }
+                @if let Some(Highlights { counts, .. }) = applications {
+                    strong { (number(counts.running)) small { "running" } }
+                    p {
+                        b.warning[counts.waiting > 0] { (number(counts.waiting)) " waiting" } " · "
+                        b.critical[counts.failed > 0] { (number(counts.failed)) " failed in 1h" }
+                        @if counts.unknown > 0 { " · " b.critical { (number(counts.unknown)) " unknown" } }
+                    }
+                } @else { p { "Not known" } }
             }
             a.tile href="/nodes" {
                 h2 { "Nodes" }
@@ -112,10 +114,12 @@ fn tiles(Overview { total, subclusters, applications, .. }: &Overview, bursts: &
     }
 }
 
-fn charts(visit: &Visit, trend: &Trend, has_burst: bool) -> Markup {
+fn charts(visit: &Visit, trend: &Trend, subclusters: &[Subcluster]) -> Markup {
+    let has_burst = subclusters.iter().any(|it| it.burst.is_some());
     let names: BTreeSet<_> = trend.points.iter().flat_map(|point| point.subclusters.keys()).collect();
-    // Too many to tell apart are drawn as one.
-    let names = Vec::from_iter(names.iter().filter(|_| names.len() <= MOST_LAYERS));
+    // Too many to tell apart are drawn as one. The others are in the table's order, so rented nodes lie on top.
+    let mut names = Vec::from_iter(names.iter().filter(|_| names.len() <= MOST_LAYERS));
+    names.sort_by_key(|name| subclusters.iter().position(|it| it.name == ***name));
     let layers = |point: &Point, amount: &dyn Fn(&Level) -> u64| match names.is_empty() {
         true => vec![point.subclusters.values().map(amount).fold(0, u64::saturating_add)],
         false => names.iter().map(|name| point.subclusters.get(**name).map_or(0, amount)).collect(),
@@ -177,7 +181,7 @@ fn sites(subclusters: &[Subcluster]) -> Markup {
     }
 }
 
-fn short_lists(visit: &Visit, overview: &Overview) -> Markup {
+fn short_lists(visit: &Visit, highlights: &Highlights) -> Markup {
     let list = |title: &str,
                 [status, sort]: [&str; 2],
                 all: &[Application],
@@ -196,9 +200,9 @@ fn short_lists(visit: &Visit, overview: &Overview) -> Markup {
     };
     html! {
         div #lists .columns {
-            (list("Waiting longest", ["waiting", "duration"], &overview.longest_waiting, "Every application has started.", &|it| html! { (lasted(visit, it.submitted_at_ms, None)) }))
-            (list("Failed lately", ["failed", "finished"], &overview.latest_failed, "None has failed in the last hour.", &|it| ago(visit, it.finished_at_ms.unwrap_or_default())))
-            (list("Largest running", ["running", "memory"], &overview.largest_running, "Nothing is running.", &|it| html! { (memory(it.used.memory_mib)) }))
+            (list("Waiting longest", ["waiting", "duration"], &highlights.longest_waiting, "Every application has started.", &|it| html! { (lasted(visit, it.submitted_at_ms, None)) }))
+            (list("Failed lately", ["failed", "finished"], &highlights.latest_failed, "None has failed in the last hour.", &|it| ago(visit, it.finished_at_ms.unwrap_or_default())))
+            (list("Largest running", ["running", "memory"], &highlights.largest_running, "Nothing is running.", &|it| html! { (memory(it.used.memory_mib)) }))
         }
     }
 }

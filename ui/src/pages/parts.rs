@@ -17,7 +17,7 @@ pub(super) fn badge(state: &str) -> Markup {
     let state = state.to_lowercase();
     let tone = match state.as_str() {
         "running" | "leader" => "active",
-        "succeeded" | "finished" => "good",
+        "succeeded" => "good",
         "waiting" | "scheduled" | "launched" | "draining" | "decommissioning" | "drained" | "learner" => {
             "warning"
         }

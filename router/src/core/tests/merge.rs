@@ -2,9 +2,11 @@ use steelwool_federation_store::Listed;
 use steelwool_model::ApplicationState::{Accepted, Finished, Running};
 use steelwool_model::presence::Listing;
 use steelwool_model::queues::{Policy, Queue, QueueConfig};
+use steelwool_model::search::{Found, Order, Search, Status};
 use steelwool_model::{ApplicationFilter, ApplicationState, FinalStatus, Usage};
 
 use super::*;
+use crate::core::{Stored, merge_search};
 
 const ONE: SubclusterNumber = SubclusterNumber(1);
 const TWO: SubclusterNumber = SubclusterNumber(2);
@@ -128,4 +130,41 @@ fn a_parent_queue_stands_for_its_leaves() {
     assert_eq!(widened("daily"), ["daily"]);
     assert_eq!(widened("gone"), ["gone"]);
     assert!(with_leaves(ApplicationFilter::default(), &queues).queues.is_empty());
+}
+
+fn holding(memory_mib: u64) -> Usage {
+    Usage { resources: Resources::new(memory_mib, 1), ..Usage::default() }
+}
+
+#[test]
+fn a_search_counts_each_application_once_by_the_best_word_on_it() {
+    let running =
+        |number, mib| ApplicationReport { usage: holding(mib), ..report(number, ApplicationState::Running) };
+    let (small, large, over, off_page) = (running(1, 100), running(2, 200), running(3, 900), running(4, 900));
+    let home =
+        Listing { reports: vec![small.clone(), large.clone(), over, off_page.clone()], guests: Vec::new() };
+    let secondary = Listing { reports: Vec::new(), guests: vec![(small.id, holding(500))] };
+    let stored = Stored {
+        page: vec![report(3, ApplicationState::Failed)],
+        counts: [(Status::Failed, 2)].into(),
+        just_ended: [off_page.id].into(),
+        untold: vec![
+            (Status::Waiting, report(2, ApplicationState::Submitted)),
+            (Status::Unknown, report(5, ApplicationState::Accepted)),
+        ],
+    };
+    let search = Search { order: Order::Memory, limit: 9, ..Search::default() };
+    let Found { page, counts } = merge_search(&search, &[&home, &secondary], stored);
+    let page: Vec<_> =
+        page.iter().map(|(status, it)| (it.id.number, *status, it.usage.resources.memory_mib)).collect();
+    assert_eq!(
+        page,
+        [
+            (1, Status::Running, 600),
+            (2, Status::Running, 200),
+            (5, Status::Unknown, 0),
+            (3, Status::Failed, 0)
+        ]
+    );
+    assert_eq!(counts, [(Status::Running, 2), (Status::Unknown, 1), (Status::Failed, 2)].into());
 }
