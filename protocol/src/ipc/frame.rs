@@ -21,7 +21,7 @@ pub(crate) const PING: i32 = -4;
 pub(crate) const SASL: i32 = -33;
 
 const MAX_NAME_BYTES: usize = 256;
-const MAX_ERROR_BYTES: usize = 4096;
+pub(super) const MAX_ERROR_BYTES: usize = 4096;
 
 /// A frame from a client.
 #[derive(Debug, PartialEq)]
@@ -67,12 +67,12 @@ impl Frame {
     }
 }
 
-fn take_part(body: &mut Bytes) -> Result<Bytes> {
+pub(super) fn take_part(body: &mut Bytes) -> Result<Bytes> {
     let length = prost::decode_length_delimiter(&mut *body).ok().filter(|length| *length <= body.remaining());
     Ok(body.split_to(length.ok_or_else(|| malformed("ends in the middle of a message"))?))
 }
 
-fn take_message<M: Message + Default>(body: &mut Bytes) -> Result<M> {
+pub(super) fn take_message<M: Message + Default>(body: &mut Bytes) -> Result<M> {
     M::decode(take_part(body)?).map_err(|_| malformed("holds a message that does not parse"))
 }
 

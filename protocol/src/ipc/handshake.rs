@@ -18,10 +18,10 @@ use super::socket::{Close, Reader, Writer};
 use super::{PREAMBLE, Server, sasl};
 
 /// The preamble's last byte.
-const WITHOUT_SASL: u8 = 0;
-const WITH_SASL: u8 = 0xdf;
+pub(super) const WITHOUT_SASL: u8 = 0;
+pub(super) const WITH_SASL: u8 = 0xdf;
 
-const TOKEN: &str = "TOKEN";
+pub(super) const TOKEN: &str = "TOKEN";
 const SIMPLE: &str = "SIMPLE";
 
 /// Sets `protocol` as soon as a token shows it, so that it is known even if this fails or is cancelled.
@@ -102,7 +102,7 @@ fn nonce() -> Result<String> {
 fn offers(nonce: &str) -> Vec<Auth> {
     let token = Auth {
         method: TOKEN.to_owned(),
-        mechanism: "DIGEST-MD5".to_owned(),
+        mechanism: sasl::MECHANISM.to_owned(),
         protocol: Some(String::new()),
         server_id: Some(sasl::REALM.to_owned()),
         challenge: Some(sasl::challenge(nonce).into()),

@@ -2,8 +2,10 @@
 //!
 //! A connection is a preamble, a SASL exchange if the client asks for one, a context that names the user, and
 //! then calls. `frame` and `sasl` are pure, and `socket` does all reading and writing, within the limits.
+//! `client` is the other end, for calling Hadoop's own servers.
 
 mod calls;
+mod client;
 pub(crate) mod exceptions;
 pub(crate) mod frame;
 mod handshake;
@@ -13,6 +15,7 @@ pub(crate) mod sasl;
 mod server;
 mod socket;
 
+pub use client::{CallError, Client, Identity};
 pub(crate) use generated::ipc::v1 as messages;
 pub use server::{Role, Server};
 

@@ -1,17 +1,18 @@
-//! The server's side of DIGEST-MD5 (RFC 2831), by which a client proves that it knows a token's password.
+//! DIGEST-MD5 (RFC 2831), by which a client proves that it knows a token's password.
 //! The user name is the token's identifier and the password its password, both in base64. Only the quality
 //! of protection `auth` is offered, so later frames are neither signed nor encrypted.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use md5::{Digest, Md5};
-use steelwool_model::{Error, ErrorKind, Result, Secret};
+use steelwool_model::{Error, ErrorKind, Result, Secret, Token};
 use subtle::ConstantTimeEq;
 
+pub(super) const MECHANISM: &str = "DIGEST-MD5";
 /// Also the server's id, from which with an empty protocol name the client makes [`URI`].
 pub(crate) const REALM: &str = "default";
 const URI: &str = "/default";
@@ -55,6 +56,20 @@ impl Response {
         })
     }
 
+    /// A client's answer, unless the challenge is for another realm or insists on signed frames. `client_nonce` is
+    /// held to the same rules as a server's.
+    pub(crate) fn to(challenge: &[u8], token: &Token, client_nonce: String) -> Option<Self> {
+        let mut offer = directives(str::from_utf8(challenge).ok()?)?;
+        let is_plain = offer.get("qop").is_none_or(|list| list.split(',').any(|qop| qop.trim() == "auth"));
+        let nonce = offer.remove("nonce").filter(|nonce| !nonce.contains(['"', '\\']))?;
+        if !is_plain || offer.get("realm")? != REALM {
+            return None;
+        }
+        let (identifier, user) = (token.identifier.clone(), BASE64_STANDARD.encode(&token.identifier));
+        let unsigned = Self { identifier, user, nonce, client_nonce, digest: String::new() };
+        Some(Self { digest: unsigned.expected_digest(&token.password, "AUTHENTICATE"), ..unsigned })
+    }
+
     /// Of the token that the client claims to hold.
     pub(crate) fn identifier(&self) -> &Bytes {
         &self.identifier
@@ -69,7 +84,11 @@ impl Response {
                 "the token was altered or issued for another server; use it as and where it was given",
             ));
         }
-        Ok(format!("rspauth={}", self.expected_digest(password, "")))
+        Ok(self.proof(password))
+    }
+
+    pub(super) fn proof(&self, password: &Secret) -> String {
+        format!("rspauth={}", self.expected_digest(password, ""))
     }
 
     pub(crate) fn expected_digest(&self, password: &Secret, verb: &str) -> String {
@@ -78,6 +97,14 @@ impl Response {
         let session = hex_md5([&secret[..], format!(":{nonce}:{client_nonce}").as_bytes()].concat());
         let request = hex_md5(format!("{verb}:{URI}"));
         hex_md5(format!("{session}:{nonce}:{FIRST_USE}:{client_nonce}:auth:{request}"))
+    }
+}
+
+impl Display for Response {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { user, nonce, client_nonce, digest, .. } = self;
+        write!(f, r#"charset=utf-8,username="{user}",realm="{REALM}",nonce="{nonce}",nc={FIRST_USE},"#)?;
+        write!(f, r#"cnonce="{client_nonce}",digest-uri="{URI}",response={digest},qop=auth"#)
     }
 }
 

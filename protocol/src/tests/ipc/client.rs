@@ -111,7 +111,7 @@ impl Client {
     pub(super) async fn introduce(&mut self, effective: Option<&str>, real: Option<&str>) {
         let user =
             context::User { effective_user: effective.map(Into::into), real_user: real.map(Into::into) };
-        self.send(&Frame::Context(Context { user_info: Some(user) })).await;
+        self.send(&Frame::Context(Context { user_info: Some(user), protocol: None })).await;
     }
 
     pub(super) async fn call(&mut self, id: i32, protocol: Protocol, method: &str, request: impl Message) {

@@ -2,6 +2,7 @@
 
 mod authentication;
 mod bounds;
+mod calling;
 mod calls;
 mod client;
 mod credentials;

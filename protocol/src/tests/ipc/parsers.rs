@@ -67,7 +67,10 @@ fn frames() -> impl Strategy<Value = Frame> {
     prop_oneof![
         Just(()).prop_map(|()| Frame::Ping),
         any::<(Option<String>, Option<String>)>().prop_map(|(effective_user, real_user)| {
-            Frame::Context(Context { user_info: Some(context::User { effective_user, real_user }) })
+            Frame::Context(Context {
+                user_info: Some(context::User { effective_user, real_user }),
+                protocol: None,
+            })
         }),
         (0..6, noise(), ".{0,9}").prop_map(|(state, token, method)| {
             Frame::Sasl(Sasl {
