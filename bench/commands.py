@@ -8,9 +8,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from federation import BenchError, Federation, federation, until
+from figures import spread
+from scenario import Bench, Result, Scenario
 
 # What `steelwool up` starts by default: 2 subclusters of 2 nodes of 4 vcores.
 SUBCLUSTERS = 2
@@ -71,34 +72,34 @@ def time_preemption(on: Federation) -> float:
 
 
 @dataclass(frozen=True)
-class Scenario:
+class Command:
     what: str
     measure: Callable[[Federation], float]
     runs: int
     quick_runs: int
     target_ms: int
 
+    def __call__(self, bench: Bench) -> Result:
+        """Each gets a fresh federation. Its first run counts like any other."""
+        samples = []
+        with federation(bench.steelwool) as on:
+            for _ in range(bench.pick(self.runs, self.quick_runs)):
+                on.await_idle()
+                samples.append(round(self.measure(on) * 1000, 1))
+        return {
+            "summary": f"{self.what}, in ms: {spread(samples)}; target {self.target_ms}",
+            "what": self.what,
+            "median_ms": round(statistics.median(samples), 1),
+            "min_ms": min(samples),
+            "max_ms": max(samples),
+            "target_ms": self.target_ms,
+            "samples_ms": samples,
+        }
 
-SCENARIOS = {
-    "one-task": Scenario("`run -- true`, start to exit", lambda on: time_tasks(on, 1), 50, 5, 250),
-    "thousand-tasks": Scenario("`run -n 1000 -- true`", lambda on: time_tasks(on, 1000), 5, 1, 10_000),
-    "kill": Scenario(f"`app kill` until {SLOTS} tasks and their master are freed", time_kill, 20, 3, 2000),
-    "preemption": Scenario("from `run` to half the cluster, with 2 s of grace", time_preemption, 10, 2, 4000),
+
+SCENARIOS: dict[str, Scenario] = {
+    "one-task": Command("`run -- true`, start to exit", lambda on: time_tasks(on, 1), 50, 5, 250),
+    "thousand-tasks": Command("`run -n 1000 -- true`", lambda on: time_tasks(on, 1000), 5, 1, 10_000),
+    "kill": Command(f"`app kill` until {SLOTS} tasks and their master are freed", time_kill, 20, 3, 2000),
+    "preemption": Command("from `run` to half the cluster, with 2 s of grace", time_preemption, 10, 2, 4000),
 }
-
-
-def measure(binary: Path, scenario: Scenario, *, quick: bool) -> dict[str, Any]:
-    """Each scenario gets a fresh federation. Its first run counts like any other."""
-    samples = []
-    with federation(binary) as on:
-        for _ in range(scenario.quick_runs if quick else scenario.runs):
-            on.await_idle()
-            samples.append(round(scenario.measure(on) * 1000, 1))
-    return {
-        "what": scenario.what,
-        "median_ms": round(statistics.median(samples), 1),
-        "min_ms": min(samples),
-        "max_ms": max(samples),
-        "target_ms": scenario.target_ms,
-        "samples_ms": samples,
-    }

@@ -38,9 +38,11 @@ class Federation:
             )
         return ended.stdout
 
+    def daemons(self) -> list[dict[str, Any]]:
+        return json.loads((self.folder / "cluster.json").read_text())["daemons"]
+
     def daemon(self, name: str) -> dict[str, Any]:
-        daemons = json.loads((self.folder / "cluster.json").read_text())["daemons"]
-        return next(daemon for daemon in daemons if daemon["id"] == name)
+        return next(daemon for daemon in self.daemons() if daemon["id"] == name)
 
     def containers(self) -> int:
         return sum(node["containers"] for node in json.loads(self.call("node", "list", "--json")))

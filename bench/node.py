@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from federation import BenchError, Federation, federation, until
+from scenario import Bench, Result, Scenario
+from usage import children
 
 # Several rounds of the node's periodic work.
 QUIET_SECONDS = 6
@@ -61,18 +61,8 @@ class Node:
 def lone_node(binary: Path, vcores: int) -> Iterator[Node]:
     shape = ("--subclusters", "1", "--nodes", "1", "--node-memory", "16g", "--node-vcores", str(vcores))
     with federation(binary, *shape) as on:
-        daemons = json.loads((on.folder / "cluster.json").read_text())["daemons"]
-        [daemon] = [daemon for daemon in daemons if daemon["role"] == "nm"]
+        [daemon] = [daemon for daemon in on.daemons() if daemon["role"] == "nm"]
         yield Node(on, daemon["pid"], on.folder / daemon["id"])
-
-
-def children(parents: list[int]) -> list[int]:
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(FileNotFoundError, ProcessLookupError):
-            if int(stat.read_text().rpartition(") ")[2].split()[1]) in parents:
-                found.append(int(stat.parent.name))
-    return found
 
 
 def mib(field: str, pids: list[int]) -> float:
@@ -91,9 +81,9 @@ def idle_memory(node: Node) -> dict[str, float]:
     }
 
 
-def memory(binary: Path, quick: bool) -> dict[str, Any]:
+def memory(bench: Bench) -> Result:
     """A container's cost is the growth of the NM, the supervisor and the keepers together."""
-    with lone_node(binary, SLEEPERS) as node:
+    with lone_node(bench.steelwool, SLEEPERS) as node:
         fresh = idle_memory(node)
         with node.sleepers(SLEEPERS):
             time.sleep(QUIET_SECONDS)
@@ -101,7 +91,7 @@ def memory(binary: Path, quick: bool) -> dict[str, Any]:
             if len(keepers) != SLEEPERS + 1:
                 raise BenchError(f"{SLEEPERS} tasks and their master have {len(keepers)} keepers")
             of_keepers, of_others = mib("Pss", keepers), mib("Pss", [node.pid, *node.supervisors()])
-        tasks = 100 if quick else TASKS_PER_JOB
+        tasks = 100 if bench.quick else TASKS_PER_JOB
         node.run(tasks, "--", "true")
         node.await_idle()
         worked = idle_memory(node)
@@ -125,10 +115,10 @@ def memory(binary: Path, quick: bool) -> dict[str, Any]:
     }
 
 
-def launch(binary: Path, quick: bool) -> dict[str, Any]:
+def launch(bench: Bench) -> Result:
     """With one vcore, the tasks start one at a time. The master and the task that fetches are left out."""
-    starts = 50 if quick else 500
-    with lone_node(binary, 1) as node:
+    starts = 50 if bench.quick else 500
+    with lone_node(bench.steelwool, 1) as node:
         cached = node.on.folder / "input"
         cached.write_bytes(os.urandom(1 << 20))
         node.run(starts + 1, "--file", str(cached), "--", "test", "-s", cached.name)
@@ -187,10 +177,10 @@ def at_rest(node: Node, cgroup_prefix: str | None) -> dict[str, list[str]]:
     return {kind: min((look[kind] for look in looks), key=len) for kind in looks[0]}
 
 
-def leaks(binary: Path, quick: bool) -> dict[str, Any]:
+def leaks(bench: Bench) -> Result:
     """The first count follows one task, so that it has what a node sets up only once."""
-    tasks = 300 if quick else 10_000
-    with lone_node(binary, 8) as node:
+    tasks = 300 if bench.quick else 10_000
+    with lone_node(bench.steelwool, 8) as node:
         with node.sleepers(1) as [pid]:
             named = re.search(r"steelwool-\w+", Path(f"/proc/{pid}/cgroup").read_text())
             prefix = named[0] if named else None
@@ -219,7 +209,7 @@ def leaks(binary: Path, quick: bool) -> dict[str, Any]:
     }
 
 
-NODE_SCENARIOS: dict[str, Callable[[Path, bool], dict[str, Any]]] = {
+SCENARIOS: dict[str, Scenario] = {
     "node-memory": memory,
     "node-launch": launch,
     "node-leaks": leaks,

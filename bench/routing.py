@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from federation import BenchError, Federation, federation, until
+from scenario import Bench, Result, Scenario
 
 GRACE_SECONDS = 2
 QUEUES = f"""
@@ -120,9 +120,9 @@ def subcluster_dies(binary: Path, *, then_submit: bool = False) -> float:
         )
 
 
-def repeated(run: Callable[[Path], float], aim_seconds: float) -> Callable[[Path, bool], dict[str, Any]]:
-    def measure(binary: Path, quick: bool) -> dict[str, Any]:
-        samples = [round(run(binary), 3) for _ in range(1 if quick else 5)]
+def repeated(run: Callable[[Path], float], aim_seconds: float) -> Scenario:
+    def measure(bench: Bench) -> Result:
+        samples = [round(run(bench.steelwool), 3) for _ in range(bench.pick(5, 1))]
         summary = (
             f"median {statistics.median(samples)} s, {min(samples)} to {max(samples)}; aim {aim_seconds} s"
         )
@@ -131,7 +131,7 @@ def repeated(run: Callable[[Path], float], aim_seconds: float) -> Callable[[Path
     return measure
 
 
-ROUTING_SCENARIOS = {
+SCENARIOS = {
     "policy-change": repeated(policy_change, 2),
     "tasks-move": repeated(tasks_move, 2),
     "master-moves": repeated(master_moves, 2),

@@ -42,9 +42,10 @@ impl Sum {
 }
 
 impl Account {
-    /// A master enters the token that it was given, and a node the one that its key would accept.
-    pub(crate) fn grant(&mut self, container: ContainerId, node: &str, token: &Token) {
-        self.granted.count_in((container, node, &token.identifier, &token.password.0));
+    /// A master enters the token that it was given, and a node the one that its key would accept. On Hadoop neither
+    /// enters one.
+    pub(crate) fn grant(&mut self, container: ContainerId, node: u32, token: Option<&Token>) {
+        self.granted.count_in((container, node, token.map(|token| (&token.identifier, &token.password.0))));
     }
 
     pub(crate) fn end(&mut self, container: ContainerId) {
@@ -96,13 +97,13 @@ mod tests {
     use super::*;
 
     /// Each grant is a sequence number, a node and a password.
-    fn books(grants: &[(u64, &str, &'static str)], ends: &[u64]) -> Accounts {
+    fn books(grants: &[(u64, u32, &'static str)], ends: &[u64]) -> Accounts {
         let attempt = ApplicationId { timestamp: 1, number: 1 }.attempt(1);
         let id = |sequence| ContainerId::new(attempt, SubclusterNumber(1), sequence);
         let (mut account, mut accounts) = (Account::default(), Accounts::default());
         for (sequence, node, password) in grants {
             let token = Token { identifier: "claims".into(), password: Secret((*password).into()) };
-            account.grant(id(*sequence), node, &token);
+            account.grant(id(*sequence), *node, Some(&token));
         }
         ends.iter().for_each(|sequence| account.end(id(*sequence)));
         accounts.extend([("app".to_owned(), account)]);
@@ -111,7 +112,7 @@ mod tests {
 
     #[test]
     fn books_agree_in_any_order_and_over_any_processes_but_on_nothing_else() {
-        let (a, b) = ((2, "n1", "right"), (3, "n2", "right"));
+        let (a, b) = ((2, 1, "right"), (3, 2, "right"));
         let mut nodes = books(&[b], &[]);
         nodes.merge(books(&[a], &[2]));
         assert_eq!(difference(&nodes, &books(&[a, b], &[2])), None);
@@ -119,8 +120,8 @@ mod tests {
             books(&[a], &[2]),
             books(&[a, a], &[2]),
             books(&[a, b, b], &[2]),
-            books(&[a, (3, "n1", "right")], &[2]),
-            books(&[a, (3, "n2", "forged")], &[2]),
+            books(&[a, (3, 1, "right")], &[2]),
+            books(&[a, (3, 2, "forged")], &[2]),
             books(&[a, b], &[3]),
             Accounts::default(),
         ];

@@ -14,15 +14,15 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::{Instant, sleep};
 
-use crate::plan::{Plan, Role, SIZE};
+use crate::plan::{Pace, Plan, Role, SIZE};
 use crate::report::Report;
-use crate::worker::CLOSE;
-use crate::{Outcome, accounts};
+use crate::worker::{CLOSE, START};
+use crate::{Outcome, accounts, day};
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long a wait may go without coming any nearer its end.
 const PATIENCE: Duration = Duration::from_secs(60);
-const SUBMISSIONS_AT_ONCE: usize = 16;
+const SUBMISSIONS_AT_ONCE: usize = 64;
 
 struct Worker {
     process: Child,
@@ -31,14 +31,13 @@ struct Worker {
 }
 
 pub(crate) async fn run(plan: &Plan) -> Outcome {
-    let client = Client::connect(&[&plan.router], current_user()?).await?;
-    if !client.nodes().await?.is_empty() {
-        return Err(
-            "the federation has nodes already; start a fresh one with `steelwool up --nodes 0`".into()
-        );
-    }
+    let tenants = day::read(plan.day.as_deref())?;
+    let client = match &plan.router {
+        Some(router) => Some(connect(router).await?),
+        None => None,
+    };
     let mut workers = (0..plan.processes).map(Worker::start).collect::<Outcome<Vec<_>>>()?;
-    let outcome = conduct(plan, &client, &mut workers).await;
+    let outcome = conduct(plan, &tenants, client.as_ref(), &mut workers).await;
     for Worker { mut process, input, .. } in workers {
         drop(input);
         process.wait().await?;
@@ -46,14 +45,33 @@ pub(crate) async fn run(plan: &Plan) -> Outcome {
     outcome
 }
 
-async fn conduct(plan: &Plan, client: &Client, workers: &mut [Worker]) -> Outcome {
-    let masters = plan.roles().count();
+async fn connect(router: &str) -> Outcome<Client> {
+    let client = Client::connect(&[router], current_user()?).await?;
+    match client.nodes().await?.len() {
+        0 => Ok(client),
+        _ => Err("the federation has nodes already; start a fresh one with `steelwool up --nodes 0`".into()),
+    }
+}
+
+/// There is no `client` for Hadoop.
+async fn conduct(
+    plan: &Plan,
+    tenants: &[day::Tenant],
+    client: Option<&Client>,
+    workers: &mut [Worker],
+) -> Outcome {
+    let masters = plan.roles(tenants.len()).count();
     let lacks_nodes = |report: &Report| {
         (report.nodes < plan.nodes).then(|| format!("{} of {} nodes have joined", report.nodes, plan.nodes))
     };
     wait_while(workers, "", lacks_nodes).await?;
-    let submissions = stream::iter(plan.roles()).map(|role| submit(client, role));
-    submissions.buffer_unordered(SUBMISSIONS_AT_ONCE).try_collect::<()>().await?;
+    if let Some(client) = client {
+        let roles = stream::iter(plan.roles(tenants.len()));
+        let submissions = roles.map(|role| submit(client, role, day::queue(role, tenants)));
+        submissions.buffer_unordered(SUBMISSIONS_AT_ONCE).try_collect::<()>().await?;
+    } else {
+        gather(workers, START).await?;
+    }
     let is_filling = |Report { full_masters, running, .. }: &Report| {
         let thousands = running / 1000;
         (*full_masters < masters).then(|| {
@@ -63,37 +81,44 @@ async fn conduct(plan: &Plan, client: &Client, workers: &mut [Worker]) -> Outcom
     print(&wait_while(workers, "", is_filling).await?)?;
 
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
-    while lines.next_line().await?.is_some() {
-        print(&gather(workers, "").await?)?;
+    while let Some(line) = lines.next_line().await? {
+        let pace = Pace::from_line(&line)?.map_or("", |_| &line);
+        print(&gather(workers, pace).await?)?;
     }
     audit(client, workers, masters).await
 }
 
-async fn submit(client: &Client, role: Role) -> Outcome {
+async fn submit(client: &Client, role: Role, queue: &str) -> Outcome {
     let launch = LaunchSpec::new(model::Command::Exact(vec![serde_json::to_vec(&role)?.into()]));
     let mut spec = ApplicationSpec::new("load", SIZE, launch);
-    spec.max_attempts = 1;
+    (spec.max_attempts, spec.queue) = (1, queue.to_owned());
     Ok(client.submit(client.new_application().await?.id, &spec).await?)
 }
 
 /// Once all is still, the masters, the nodes and the ResourceManagers must tell the same story.
-async fn audit(client: &Client, workers: &mut [Worker], masters: usize) -> Outcome {
+async fn audit(client: Option<&Client>, workers: &mut [Worker], masters: usize) -> Outcome {
     let is_open = |report: &Report| match &report.accounts {
+        // Hadoop never tells a node of the containers that it forgot in a failover.
+        Some(_) if report.settled_masters == masters && report.fresh_starts > 0 => None,
         Some((nodes, held)) if report.settled_masters == masters => accounts::difference(nodes, held),
         _ => Some(format!(
             "{} of {masters} masters have had all their grants and ends",
             report.settled_masters
         )),
     };
-    let Report { running, accounts, .. } = wait_while(workers, CLOSE, is_open).await?;
-    let listed: u64 = client.nodes().await?.iter().map(|node| u64::from(node.containers)).sum();
-    if listed != running {
-        return Err(
-            format!("the ResourceManagers list {listed} containers, but the nodes run {running}").into()
-        );
+    let Report { running, accounts, fresh_starts, .. } = wait_while(workers, CLOSE, is_open).await?;
+    if let Some(client) = client {
+        let listed: u64 = client.nodes().await?.iter().map(|node| u64::from(node.containers)).sum();
+        if listed != running {
+            return Err(format!(
+                "the ResourceManagers list {listed} containers, but the nodes run {running}"
+            )
+            .into());
+        }
     }
     let total = accounts.unwrap_or_default().1.total();
-    print(&json!({"grants": total.granted.count, "ends": total.ended.count, "running": running}))
+    let (grants, ends) = (total.granted.count, total.ended.count);
+    print(&json!({"grants": grants, "ends": ends, "running": running, "nodes_agree": fresh_starts == 0}))
 }
 
 /// Gives the first report of which there is no complaint.
@@ -123,7 +148,7 @@ async fn gather(workers: &mut [Worker], line: &str) -> Outcome<Report> {
     if sum.faults.is_empty() { Ok(sum) } else { Err(sum.faults.join("; ").into()) }
 }
 
-fn print(value: &impl Serialize) -> Outcome {
+pub(crate) fn print(value: &impl Serialize) -> Outcome {
     Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string(value)?)?)
 }
 

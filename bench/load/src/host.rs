@@ -1,4 +1,4 @@
-//! What the nodes and masters of one process share: a proxy, and their books.
+//! What the nodes and masters of one process share: a proxy, their cue and their books.
 
 use std::collections::{HashMap, VecDeque};
 use std::net::{Ipv4Addr, TcpListener};
@@ -8,12 +8,14 @@ use steelwool_amrmproxy::Proxy;
 use steelwool_daemon::Daemon;
 use steelwool_model::ApplicationId;
 use steelwool_protocol::leader::LeaderFinders;
-use steelwool_protocol::transport::{self, Channel};
-use steelwool_protocol::{Routes, master_service};
+use steelwool_protocol::{Routes, ipc};
 use tempfile::TempDir;
+use tokio::sync::watch;
 
 use crate::Outcome;
 use crate::accounts::{Account, Accounts};
+use crate::day::{self, Diary, Tenant};
+use crate::plan::{Pace, Plan, Service};
 use crate::report::{Micros, Report, micros};
 
 const MOST_FAULTS: usize = 10;
@@ -22,23 +24,36 @@ const MOST_PROBES: usize = 1 << 20;
 
 pub(crate) struct Host {
     pub(crate) daemon: Daemon,
-    pub(crate) proxy: Proxy,
-    pub(crate) to_proxy: Channel,
-    pub(crate) journals: TempDir,
+    /// With the folder of its journals. Hadoop's masters have none.
+    pub(crate) proxy: Option<(Proxy, TempDir)>,
+    /// Whom the masters call.
+    pub(crate) schedulers: Vec<String>,
+    /// Of all processes.
+    pub(crate) nodes: u32,
+    pub(crate) tenants: Vec<Tenant>,
+    pub(crate) cues: watch::Sender<Cue>,
     books: Mutex<Books>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Cue {
+    pub(crate) pace: Pace,
+    /// Once set, masters ask for nothing more.
+    pub(crate) is_closing: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Books {
     pub(crate) welcomed_nodes: u32,
-    pub(crate) last_welcome: Micros,
+    last_welcome: Micros,
     pub(crate) running: u64,
     pub(crate) on_nodes: HashMap<ApplicationId, Account>,
     pub(crate) masters: HashMap<ApplicationId, Standing>,
-    /// Once set, masters ask for nothing more.
-    pub(crate) is_closing: bool,
+    pub(crate) diary: Diary,
+    pub(crate) fresh_starts: u64,
     longest_wait: Micros,
     probe: VecDeque<(Micros, Micros)>,
+    probe_at_once: u64,
     faults: Vec<String>,
 }
 
@@ -53,13 +68,29 @@ pub(crate) struct Standing {
 }
 
 impl Host {
-    pub(crate) fn start(daemon: &Daemon) -> Outcome<Arc<Self>> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let to_proxy = transport::channel(&listener.local_addr()?.to_string())?;
-        let proxy = Proxy::new(daemon, LeaderFinders::new());
-        daemon.serve(listener, Routes::new(master_service::server(Arc::new(proxy.clone()))));
-        let journals = tempfile::Builder::new().prefix("steelwool-load-").tempdir()?;
-        Ok(Arc::new(Self { daemon: daemon.clone(), proxy, to_proxy, journals, books: Mutex::default() }))
+    pub(crate) fn start(plan: &Plan, daemon: &Daemon) -> Outcome<Arc<Self>> {
+        let (mut proxy, mut schedulers) = (None, plan.addresses(Service::Scheduler));
+        if !plan.is_on_hadoop() {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+            schedulers = vec![listener.local_addr()?.to_string()];
+            let journals = tempfile::Builder::new().prefix("steelwool-load-").tempdir()?;
+            let (proxy, _) = proxy.insert((Proxy::new(daemon, LeaderFinders::new()), journals));
+            let server = ipc::Server::new(ipc::Role::Node).master(Arc::new(proxy.clone()));
+            daemon.serve_with(listener, Routes::default(), ipc::PREAMBLE, move |stream| server.serve(stream));
+        }
+        Ok(Arc::new(Self {
+            daemon: daemon.clone(),
+            proxy,
+            schedulers,
+            nodes: plan.nodes,
+            tenants: day::read(plan.day.as_deref())?,
+            cues: watch::Sender::new(Cue { pace: plan.pace, is_closing: false }),
+            books: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn is_on_hadoop(&self) -> bool {
+        self.proxy.is_none()
     }
 
     pub(crate) fn books(&self) -> MutexGuard<'_, Books> {
@@ -74,17 +105,23 @@ impl Books {
         }
     }
 
+    pub(crate) fn welcome(&mut self) {
+        self.welcomed_nodes += 1;
+        self.last_welcome = micros();
+    }
+
     /// An ask has just been granted in full.
-    pub(crate) fn time(&mut self, asked: Micros, is_probe: bool) {
+    pub(crate) fn time(&mut self, asked: Micros, is_probe: bool, at_once: bool) {
         let now = micros();
         self.longest_wait = self.longest_wait.max(now.saturating_sub(asked));
         if is_probe {
+            self.probe_at_once += u64::from(at_once);
             self.probe.push_back((asked, now));
             self.probe.drain(..self.probe.len().saturating_sub(MOST_PROBES));
         }
     }
 
-    pub(crate) fn report(&mut self) -> Report {
+    pub(crate) fn report(&mut self, with_accounts: bool) -> Report {
         let masters = || self.masters.values();
         Report {
             nodes: self.welcomed_nodes,
@@ -96,8 +133,11 @@ impl Books {
             grants: masters().map(|master| master.account.granted.count).sum(),
             longest_wait: std::mem::take(&mut self.longest_wait),
             probe: self.probe.drain(..).collect(),
+            probe_at_once: std::mem::take(&mut self.probe_at_once),
+            diary: std::mem::take(&mut self.diary),
+            fresh_starts: self.fresh_starts,
             faults: self.faults.clone(),
-            accounts: self.is_closing.then(|| self.accounts()),
+            accounts: with_accounts.then(|| self.accounts()),
         }
     }
 

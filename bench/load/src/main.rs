@@ -1,18 +1,27 @@
 //! Puts a running federation under load, and audits what it grants.
 //!
 //! Imitation nodes hold real streams to their leader and host real proxies, which imitation ApplicationMasters
-//! call over gRPC. Only the containers' processes are left out. A conductor spreads the nodes over worker
+//! call over Hadoop IPC. Only the containers' processes are left out. A conductor spreads the nodes over worker
 //! processes, and each master runs wherever its container is granted.
+//!
+//! The same masters can call Hadoop's ResourceManager, whose nodes are then imitated in their own protocol.
 
 mod accounts;
 mod conductor;
+mod day;
 mod holdings;
 mod host;
 mod master;
 mod node;
+mod places;
 mod plan;
+mod receipts;
 mod report;
+mod tenant;
+mod tracker;
+mod trials;
 mod worker;
+mod yarn;
 
 use std::process::ExitCode;
 
@@ -20,7 +29,7 @@ use clap::Parser;
 
 use crate::plan::Plan;
 
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 fn main() -> ExitCode {
     match run(&Plan::parse()) {
@@ -35,9 +44,10 @@ fn main() -> ExitCode {
 fn run(plan: &Plan) -> Outcome {
     // One thread each, so that `--processes` says how many cores the load may take.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = match plan.worker {
-        Some(number) => runtime.block_on(worker::run(plan, number)),
-        None => runtime.block_on(conductor::run(plan)),
+    let outcome = match (&plan.trial, plan.worker) {
+        (Some(trial), _) => runtime.block_on(trials::run(plan, trial)),
+        (None, Some(number)) => runtime.block_on(worker::run(plan, number)),
+        (None, None) => runtime.block_on(conductor::run(plan)),
     };
     // A read of standard input cannot be cancelled.
     runtime.shutdown_background();

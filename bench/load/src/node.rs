@@ -7,7 +7,9 @@ use futures::StreamExt;
 use steelwool_model::node_stream::{
     Hello, KEEP_ALIVE_INTERVAL, MasterLaunch, NodeGrant, NodeReply, NodeRequest, Orders,
 };
-use steelwool_model::{Command, ContainerEnd, ContainerId, Error, Result};
+use steelwool_model::{
+    Command, ContainerEnd, ContainerId, Error, NodeId, NodeInfo, Resources, Result, SubclusterName,
+};
 use steelwool_protocol::Duplex;
 use steelwool_protocol::leader::{LeaderFinder, Visits};
 use steelwool_protocol::subcluster_service::SubclusterClient;
@@ -15,12 +17,13 @@ use steelwool_protocol::tokens::{ContainerClaims, NodeKey};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use crate::host::Host;
-use crate::master;
 use crate::report::micros;
+use crate::{master, places};
 
 pub(crate) struct Node {
     host: Arc<Host>,
     leaders: LeaderFinder,
+    number: u32,
     hello: Hello,
     /// Keep-alives go a whole number of intervals after this, so those of one connection share a packet.
     phase: Instant,
@@ -32,8 +35,31 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(host: Arc<Host>, leaders: LeaderFinder, hello: Hello, phase: Instant) -> Self {
-        Self { host, leaders, hello, phase, key: None, running: HashSet::new(), ended: HashMap::new() }
+    pub(crate) fn new(
+        host: Arc<Host>,
+        leaders: LeaderFinder,
+        number: u32,
+        hello: Hello,
+        phase: Instant,
+    ) -> Self {
+        Self {
+            host,
+            leaders,
+            number,
+            hello,
+            phase,
+            key: None,
+            running: HashSet::new(),
+            ended: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn hello(number: u32, capacity: Resources, subcluster: &SubclusterName) -> Result<Hello> {
+        let id = NodeId::new(&places::host(number), places::PORT)?;
+        let (name, web_address, rack) = (format!("load{number}"), id.to_string(), places::rack(number));
+        let node = NodeInfo { name, web_address, id, capacity, rack, label: None, spot: false };
+        let (subcluster, instance) = (subcluster.clone(), micros());
+        Ok(Hello { node, subcluster, instance, applications: Vec::new(), condition: Default::default() })
     }
 
     /// Ends only with a fault.
@@ -86,10 +112,7 @@ impl Node {
                 if self.key.replace(NodeKey::from_secret(&key)).is_some() {
                     return Err("it was welcomed twice on one stream".to_owned());
                 }
-                let mut books = self.host.books();
-                books.welcomed_nodes += 1;
-                books.last_welcome = micros();
-                drop(books);
+                self.host.books().welcome();
                 self.obey(orders)?;
                 Ok(self.ended.values().cloned().collect())
             }
@@ -134,7 +157,7 @@ impl Node {
                 let token =
                     key.container_token(&ContainerClaims { container, node: node.id.clone(), user, size });
                 let account = books.on_nodes.entry(container.application()).or_default();
-                account.grant(container, node.id.as_str(), &token);
+                account.grant(container, self.number, Some(&token));
             }
         }
         master.map_or(Ok(()), |launch| self.start_master(container, *launch))
@@ -152,10 +175,9 @@ impl Node {
             _ => None,
         };
         let role = role.ok_or_else(|| format!("{application} is real work, which it cannot run"))?;
-        let journal = host.journals.path().join(container.to_string());
-        host.proxy
-            .host(master.token.clone(), self.leaders.clone(), journal)
-            .map_err(|error| error.to_string())?;
+        let (proxy, journals) = host.proxy.as_ref().ok_or("it has no proxy")?;
+        let journal = journals.path().join(container.to_string());
+        proxy.host(master.token.clone(), self.leaders.clone(), journal).map_err(|error| error.to_string())?;
         host.daemon.spawn(master::run(Arc::clone(host), application, master.token, role));
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::accounts::Accounts;
+use crate::day::Diary;
 
 /// Microseconds since the Unix epoch: a clock that other programs share.
 pub(crate) type Micros = u64;
@@ -31,6 +32,12 @@ pub(crate) struct Report {
     /// Since the last report: the longest from any master's ask to its grant, and when the probe asked and got each.
     pub(crate) longest_wait: Micros,
     pub(crate) probe: Vec<(Micros, Micros)>,
+    /// How many of those came in the call that asked.
+    pub(crate) probe_at_once: u64,
+    /// Since the last report too.
+    pub(crate) diary: Diary,
+    /// How often a master has had to register again, with a ResourceManager of Hadoop's that had forgotten it.
+    pub(crate) fresh_starts: u64,
     pub(crate) faults: Vec<String>,
     /// The nodes' and the masters'. Only in an audit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -48,6 +55,9 @@ impl Report {
         self.grants += other.grants;
         self.longest_wait = self.longest_wait.max(other.longest_wait);
         self.probe.extend(other.probe);
+        self.probe_at_once += other.probe_at_once;
+        self.diary.merge(other.diary);
+        self.fresh_starts += other.fresh_starts;
         self.faults.extend(other.faults);
         if let Some((nodes, masters)) = other.accounts {
             let own = self.accounts.get_or_insert_default();

@@ -1,26 +1,28 @@
 //! One process of the load: its share of the nodes, and a report for each line that the conductor sends.
 
 use std::io::Write;
-use std::net::Ipv4Addr;
+use std::ops::Range;
 use std::sync::Arc;
 
 use steelwool_client::{Client, current_user};
 use steelwool_daemon::{Daemon, LogConfig, init_logging};
-use steelwool_model::node_stream::{Hello, KEEP_ALIVE_INTERVAL};
-use steelwool_model::{NodeId, NodeInfo, SubclusterName};
+use steelwool_model::node_stream::KEEP_ALIVE_INTERVAL;
+use steelwool_protocol::ipc::Identity;
 use steelwool_protocol::leader::LeaderFinder;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::time::Instant;
 
-use crate::Outcome;
 use crate::host::Host;
 use crate::node::Node;
-use crate::plan::{Plan, SIZE};
-use crate::report::micros;
+use crate::plan::{Pace, Plan, Service};
+use crate::tracker::{self, Tracker};
+use crate::yarn::{Applications, Link};
+use crate::{Outcome, day, master};
 
+/// The line at which a worker starts its share of Hadoop's masters.
+pub(crate) const START: &str = "start";
 /// The line after which masters ask for nothing more, and reports hold the accounts.
 pub(crate) const CLOSE: &str = "close";
-const NODES_PER_RACK: u32 = 40;
 
 /// Returns when its input ends, so that no worker outlives its conductor.
 pub(crate) async fn run(plan: &Plan, number: u32) -> Outcome {
@@ -36,50 +38,69 @@ pub(crate) async fn run(plan: &Plan, number: u32) -> Outcome {
 }
 
 async fn serve(plan: &Plan, number: u32, daemon: &Daemon) -> Outcome {
-    let host = Host::start(daemon)?;
-    start_nodes(plan, number, &host).await?;
+    let host = Host::start(plan, daemon)?;
+    match plan.is_on_hadoop() {
+        true => start_trackers(plan, number, &host)?,
+        false => start_nodes(plan, number, &host).await?,
+    }
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
     while let Some(line) = lines.next_line().await? {
-        host.books().is_closing |= line == CLOSE;
-        let report = host.books().report();
+        if let Some(pace) = Pace::from_line(&line)? {
+            host.cues.send_modify(|cue| cue.pace = pace);
+        } else if line == START {
+            start_masters(plan, number, &host).await?;
+        } else if line == CLOSE {
+            host.cues.send_if_modified(|cue| !std::mem::replace(&mut cue.is_closing, true));
+        }
+        let report = host.books().report(line == CLOSE);
         writeln!(std::io::stdout(), "{}", serde_json::to_string(&report)?)?;
     }
     Ok(())
 }
 
-/// Connections go to the workers in turn, and to the subclusters in turn.
+/// Connections go to the workers in turn. Gives each one's place among them all, and its nodes.
+fn connections(plan: &Plan, number: u32) -> impl Iterator<Item = (usize, Range<u32>)> {
+    plan.connections().into_iter().enumerate().skip(number as usize).step_by(plan.processes as usize)
+}
+
+/// Connections go to the subclusters in turn too.
 async fn start_nodes(plan: &Plan, number: u32, host: &Arc<Host>) -> Outcome {
-    let federation = Client::connect(&[&plan.router], current_user()?).await?.subclusters().await?;
-    let subclusters = federation.members.iter().filter(|view| view.live).map(|view| &view.member);
-    let connections = plan.nodes.div_ceil(plan.nodes_per_connection);
-    let (start, slots) = (Instant::now(), plan.slots());
-    let all = (0..connections).zip(subclusters.cycle());
-    for (connection, subcluster) in all.filter(|(connection, _)| connection % plan.processes == number) {
+    let router = Client::connect(&plan.addresses(Service::Client), current_user()?).await?;
+    let federation = router.subclusters().await?;
+    let subclusters: Vec<_> = federation.members.iter().filter(|view| view.live).collect();
+    let start = Instant::now();
+    for (connection, nodes) in connections(plan, number) {
+        let subcluster = subclusters.get(connection % subclusters.len().max(1));
+        let subcluster = &subcluster.ok_or("the federation has no live subcluster")?.member;
         let leaders = LeaderFinder::new(&subcluster.addresses)?;
-        let phase = start - KEEP_ALIVE_INTERVAL * connection / connections;
-        for node in
-            (connection * plan.nodes_per_connection..plan.nodes).take(plan.nodes_per_connection as usize)
-        {
-            let hello = hello(node, slots, &subcluster.name)?;
-            host.daemon.spawn(Node::new(Arc::clone(host), leaders.clone(), hello, phase).run());
+        let phase = start - KEEP_ALIVE_INTERVAL * nodes.start / plan.nodes;
+        for node in nodes {
+            let hello = Node::hello(node, plan.node_capacity(), &subcluster.name)?;
+            host.daemon.spawn(Node::new(Arc::clone(host), leaders.clone(), node, hello, phase).run());
         }
     }
     Ok(())
 }
 
-/// Each has a loopback address of its own, at which nothing listens.
-fn hello(number: u32, slots: u64, subcluster: &SubclusterName) -> Outcome<Hello> {
-    let id =
-        NodeId::new(&Ipv4Addr::from_bits(Ipv4Addr::new(127, 1, 0, 0).to_bits() + number).to_string(), 1)?;
-    let node = NodeInfo {
-        name: format!("load{number}"),
-        web_address: id.to_string(),
-        id,
-        capacity: SIZE.times(slots),
-        rack: format!("/rack{}", number / NODES_PER_RACK),
-        label: None,
-        spot: false,
-    };
-    let (subcluster, instance) = (subcluster.clone(), micros());
-    Ok(Hello { node, subcluster, instance, applications: Vec::new(), condition: Default::default() })
+fn start_trackers(plan: &Plan, number: u32, host: &Arc<Host>) -> Outcome {
+    let (start, who) = (Instant::now(), Identity::User(current_user()?));
+    for (_, nodes) in connections(plan, number) {
+        let link = Arc::new(Link::new(plan.addresses(Service::Tracker), tracker::PROTOCOL, who.clone()));
+        for number in nodes {
+            let (capacity, due) = (plan.node_capacity(), start + KEEP_ALIVE_INTERVAL * number / plan.nodes);
+            let tracker = Tracker { host: Arc::clone(host), link: Arc::clone(&link), number, capacity, due };
+            host.daemon.spawn(tracker.run());
+        }
+    }
+    Ok(())
+}
+
+/// They are unmanaged, since Hadoop would dial a node to start a managed one.
+async fn start_masters(plan: &Plan, number: u32, host: &Arc<Host>) -> Outcome {
+    let applications = Applications::new(plan.addresses(Service::Client))?;
+    for role in plan.roles(host.tenants.len()).skip(number as usize).step_by(plan.processes as usize) {
+        let (application, token) = applications.start_unmanaged(day::queue(role, &host.tenants)).await?;
+        host.daemon.spawn(master::run(Arc::clone(host), application, token, role));
+    }
+    Ok(())
 }

@@ -1,0 +1,44 @@
+//! Measurements on a cluster that has real nodes. Each prints its result as one line of JSON.
+
+mod launches;
+mod submissions;
+mod tasks;
+
+use clap::{Subcommand, value_parser};
+
+use crate::Outcome;
+use crate::conductor::print;
+use crate::plan::Plan;
+
+#[derive(Subcommand)]
+pub(crate) enum Trial {
+    /// In place of the load, time submissions until their masters' commands have run on real nodes of this machine
+    Launches {
+        #[arg(long, default_value_t = 10)]
+        rounds: u32,
+        /// How many are submitted together in each round
+        #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=1000))]
+        at_once: u32,
+    },
+    /// In place of the load, time submissions until all are accepted. Their masters sleep for an hour
+    Submissions {
+        #[arg(long, default_value_t = 1000)]
+        count: usize,
+        /// How many clients share them, each on its own connection
+        #[arg(long, default_value_t = 32, value_parser = value_parser!(u32).range(1..=1000))]
+        clients: u32,
+    },
+    /// In place of the load, time an unmanaged master that runs `true` in containers on real nodes
+    Tasks {
+        #[arg(long, default_value_t = 100, value_parser = value_parser!(u32).range(1..=10_000_000))]
+        count: u32,
+    },
+}
+
+pub(crate) async fn run(plan: &Plan, trial: &Trial) -> Outcome {
+    print(&match *trial {
+        Trial::Launches { rounds, at_once } => launches::run(plan, rounds, at_once).await?,
+        Trial::Submissions { count, clients } => submissions::run(plan, count, clients).await?,
+        Trial::Tasks { count } => tasks::run(plan, count).await?,
+    })
+}
