@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import time
-
 from cluster import Cluster, Layout
 from figures import Figures
 from generator import Shape, steady, under_load
 from hadoop_settings import DEFAULT, FRUGAL
 from scenario import Bench, Result
-from turns import Turns, warm_up_seconds
+from turns import Turns, warm_up
 from usage import Meter
 
 IDLE = "idle, leader's cores"
@@ -28,7 +26,7 @@ def measure(bench: Bench, on: Cluster, nodes: int) -> Figures:
             if phase == "loaded":
                 load.report(steady(GRANTS_PER_NODE_SECOND * nodes, shape.masters))
                 load.watch("all is held", lambda report: report["grants"] >= shape.containers)
-            time.sleep(warm_up_seconds(bench, on) * (1 if phase == "idle" else 0.5))
+            warm_up(bench, on)
             whole = Meter(processes)
             for _ in range(3):
                 meter, rate = Meter(processes), load.rate(bench.pick(2, 1))

@@ -35,7 +35,7 @@ class Figures:
         for phase, usages in self.usage.items():
             each = (f"{name} {it.cores:.3f}/{it.resident_mib:,.0f}" for name, it in usages.items())
             lines.append(f"cores/MiB {phase}: {', '.join(each)}")
-        return lines + self.remarks
+        return lines + list(dict.fromkeys(self.remarks))
 
 
 @dataclass(frozen=True)

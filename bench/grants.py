@@ -11,7 +11,7 @@ from generator import Load, Pace, Shape, under_load
 from hadoop_settings import DEFAULT, FAIR_MULTIPLE, MULTIPLE
 from scenario import Bench, Result
 from subcluster import subcluster
-from turns import Turns, warm_up_seconds
+from turns import Turns, warm_up
 from usage import Meter
 
 RATE = "grants a second"
@@ -28,9 +28,13 @@ PACES = (
 
 def fastest_pace(bench: Bench, load: Load) -> tuple[Pace, dict[Pace, float]]:
     """Warms up, tries each pace, and leaves the load at the best."""
-    for pace in PACES:
-        load.report(pace)
-        time.sleep(warm_up_seconds(bench, load.on) / len(PACES))
+
+    def go_round(seconds: float) -> None:
+        for pace in PACES:
+            load.report(pace)
+            time.sleep(seconds / len(PACES))
+
+    warm_up(bench, load.on, go_round)
     rates = {}
     for pace in PACES:
         load.report(pace)

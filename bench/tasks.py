@@ -12,7 +12,7 @@ from generator import trial
 from hadoop_settings import DEFAULT, FAIR_MULTIPLE, beating
 from scenario import Bench, Result
 from subcluster import subcluster
-from turns import STEELWOOL, Turns
+from turns import STEELWOOL, Turns, repeating, warm_up
 from usage import Meter
 
 SECONDS = "seconds"
@@ -49,17 +49,17 @@ def short_tasks(bench: Bench) -> Result:
 
 
 def time_driver(bench: Bench, on: Cluster, count: int) -> Figures:
-    def run() -> float:
+    def run(count: int) -> float:
         return count / trial(bench.generator, on, "tasks", f"--count={count}")["seconds"]
 
-    run()
+    warm_up(bench, on, repeating(lambda: run(5)))
     meter = Meter(on.processes())
-    return Figures({RATE: [run() for _ in range(bench.pick(3, 1))]}, {"meanwhile": meter.read()})
+    return Figures({RATE: [run(count) for _ in range(bench.pick(3, 1))]}, {"meanwhile": meter.read()})
 
 
 def driven_tasks(bench: Bench) -> Result:
     """Hadoop's defaults start one a second on a node, so they get only the smaller size."""
-    count = bench.pick(200, 20)
+    count = bench.pick(100, 20)
     turns = Turns(bench, time_driver, lambda _: Layout(real_nodes=1, slots=4 * SLOTS), "tasks", RATE, max)
     turns.run(count, count // 10, [beating(FAIR_MULTIPLE, 10)])
     if bench.peer:

@@ -14,8 +14,12 @@ from hadoop import hadoop
 from hadoop_settings import Settings
 from scenario import Bench, Result
 from subcluster import subcluster
+from usage import compiler_seconds
 
 STEELWOOL = "Steelwool"
+# Of a JVM's warm-up. It is warm once its compilers take less than this part of a core.
+ROUND_SECONDS, LEAST_ROUNDS, MOST_ROUNDS = 5, 3, 9
+WARM_CORES = 0.05
 
 
 @dataclass
@@ -88,6 +92,24 @@ def name_of(settings: Settings | None) -> str:
     return f"Hadoop {settings.name}" if settings else STEELWOOL
 
 
-def warm_up_seconds(bench: Bench, on: Cluster) -> float:
-    """A JVM needs it to compile its hot paths."""
-    return bench.pick(25, 4) if on.is_hadoop else bench.pick(2, 0.5)
+def repeating(step: Callable[[], object]) -> Callable[[float], None]:
+    """As the work of a warm-up."""
+
+    def work(seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            step()
+
+    return work
+
+
+def warm_up(bench: Bench, on: Cluster, work: Callable[[float], None] = time.sleep) -> None:
+    """`work` takes a number of seconds. A JVM gets more of it while its compilers are still busy."""
+    if not on.is_hadoop:
+        return work(bench.pick(2, 0.5))
+    [pid] = on.processes()["leader"]
+    for done in range(1, bench.pick(MOST_ROUNDS, 1) + 1):
+        before = compiler_seconds(pid)
+        work(ROUND_SECONDS)
+        if done >= LEAST_ROUNDS and compiler_seconds(pid) - before < WARM_CORES * ROUND_SECONDS:
+            break

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from contextlib import suppress
@@ -40,6 +41,15 @@ def cpu_seconds(pids: list[int]) -> dict[int, float]:
             # What clock_getcpuclockid gives. It counts nanoseconds, where /proc counts hundredths.
             times[pid] = time.clock_gettime((~pid << 3) | 2)
     return times
+
+
+def compiler_seconds(jvm: int) -> float:
+    ticks = 0
+    for stat in Path(f"/proc/{jvm}/task").glob("*/stat"):
+        with suppress(OSError):
+            name, _, rest = stat.read_text().rpartition(") ")
+            ticks += sum(map(int, rest.split()[11:13])) if "CompilerThre" in name else 0
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def status_mib(field: str, pids: list[int]) -> float:

@@ -1,4 +1,4 @@
-//! The load generator against a Router and three ResourceManagers, through the loss of their leader.
+//! The load generator against a Router and three ResourceManagers, at several paces and through the loss of their leader.
 #![cfg(test)]
 
 use std::net::{Ipv4Addr, TcpListener};
@@ -76,6 +76,10 @@ fn start_daemons(folder: &Path, addresses: &[String]) -> Vec<Daemon> {
 impl Rig {
     /// Returns once the masters hold their containers.
     async fn start(test: u8) -> Self {
+        Self::start_with(test, "--batch 2", MASTERS).await
+    }
+
+    async fn start_with(test: u8, more: &str, masters: u64) -> Self {
         let (folder, addresses) = (TempDir::new().unwrap(), free_addresses(test));
         let (members, router) = (start_daemons(folder.path(), &addresses), &addresses[6]);
         eventually("the members are ready", async || members.iter().try_for_each(Daemon::readiness).ok())
@@ -83,7 +87,7 @@ impl Rig {
         let client = Client::connect(&[router], current_user().unwrap()).await.unwrap();
         let options = format!(
             "--router {router} --nodes {NODES} --nodes-per-connection 2 --processes 2 --masters {} \
-             --containers {CONTAINERS} --batch 2 --probe",
+             --containers {CONTAINERS} --probe {more}",
             MASTERS - 1
         );
         let mut command = Command::new(env!("CARGO_BIN_EXE_steelwool-load"));
@@ -91,7 +95,7 @@ impl Rig {
         let mut load = command.kill_on_drop(true).spawn().unwrap();
         let reports = BufReader::new(load.stdout.take().unwrap()).lines();
         let mut rig = Self { client, members, load, reports, _folder: folder };
-        assert_eq!(rig.read().await.unwrap()["full_masters"], MASTERS);
+        assert_eq!(rig.read().await.unwrap()["full_masters"], masters);
         rig
     }
 
@@ -106,8 +110,20 @@ impl Rig {
     }
 
     async fn report(&mut self) -> Result<Value, String> {
-        self.load.stdin.as_mut().unwrap().write_all(b"\n").await.unwrap();
+        self.say("").await
+    }
+
+    async fn say(&mut self, line: &str) -> Result<Value, String> {
+        self.load.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).await.unwrap();
         self.read().await
+    }
+
+    /// Gives the grants, the ends and the containers that still run.
+    async fn audit(mut self) -> [u64; 3] {
+        drop(self.load.stdin.take());
+        let audit = self.read().await.unwrap();
+        assert!(self.load.wait().await.unwrap().success());
+        ["grants", "ends", "running"].map(|name| audit[name].as_u64().unwrap())
     }
 }
 
@@ -127,11 +143,46 @@ async fn grants_go_on_under_a_new_leader_and_pass_the_audit() {
     })
     .await;
 
-    drop(rig.load.stdin.take());
-    let audit = rig.read().await.unwrap();
-    let [grants, ends, running] = ["grants", "ends", "running"].map(|name| audit[name].as_u64().unwrap());
-    assert!(running >= CONTAINERS + MASTERS && grants + MASTERS == running + ends, "{audit}");
-    assert!(rig.load.wait().await.unwrap().success());
+    let [grants, ends, running] = rig.audit().await;
+    assert_eq!((running, grants), (CONTAINERS + MASTERS, CONTAINERS + ends));
+}
+
+#[tokio::test]
+async fn masters_that_poll_as_stock_ones_do_follow_each_new_pace() {
+    let mut rig = Rig::start_with(2, "--batch 0 --poll 1ms --slots 20 --lone-nodes 3", MASTERS).await;
+    assert_eq!(rig.report().await.unwrap()["grants"], 0);
+    // The first wants more than the nodes hold, and the second less than is then still open.
+    for pace in ["--batch 100 --top-up --poll 1ms", "--batch 5 --top-up --poll 5ms"] {
+        let before = rig.say(pace).await.unwrap()["grants"].as_u64().unwrap();
+        eventually(pace, async || {
+            (rig.report().await.unwrap()["grants"].as_u64()? > before + 500).then_some(())
+        })
+        .await;
+    }
+    let [grants, ends, running] = rig.audit().await;
+    assert_eq!((running, grants), (CONTAINERS + MASTERS, CONTAINERS + ends));
+}
+
+#[tokio::test]
+async fn a_tenant_runs_each_task_of_its_day_once() {
+    let job = |at_ms, nodes| json!({"at_ms": at_ms, "tasks": 2, "task_ms": 1, "nodes": nodes});
+    let day = json!([{"queue": "default", "jobs": [job(0, vec![3, 7]), job(150, vec![])]}]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, day.to_string()).unwrap();
+    let options = format!("--batch 0 --slots 20 --day {}", file.path().display());
+    let mut rig = Rig::start_with(3, &options, MASTERS + 1).await;
+
+    let mut totals = [0; 3];
+    eventually("the day is over", async || {
+        let diary = rig.say("--batch 1").await.unwrap()["diary"].take();
+        totals[0] += diary["finished_tasks"].as_u64()?;
+        totals[1] += diary["waits_ms"].as_array()?.len() as u64;
+        totals[2] += diary["on_named_node"].as_u64()?;
+        (totals[0] == 4).then_some(())
+    })
+    .await;
+    assert_eq!(totals, [4, 4, 2]);
+    rig.audit().await;
 }
 
 #[tokio::test]
