@@ -62,8 +62,10 @@ def federation(binary: Path, *options: str) -> Iterator[Federation]:
             started.call("down")
 
 
-def until(what: str, condition: Callable[[], bool], pause: float = 0.005) -> None:
-    deadline = time.monotonic() + LIMIT_SECONDS
+def until(
+    what: str, condition: Callable[[], bool], pause: float = 0.005, limit: float = LIMIT_SECONDS
+) -> None:
+    deadline = time.monotonic() + limit
     while not condition():
         if time.monotonic() > deadline:
             raise BenchError(f"gave up waiting until {what}")

@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ from usage import Processes, family
 
 JARS = ROOT / "target/hadoop/full"
 OPENS = "--add-opens=java.base/java.lang=ALL-UNNAMED"
+START_SECONDS, STEP_DOWN_SECONDS = 90, 20
 ROOT_QUEUE = "Hadoop:service=ResourceManager,name=QueueMetrics,q0=root"
 
 
@@ -92,23 +94,33 @@ class Hadoop:
     def prepare_failover(self) -> None:
         """The next leader is warmed by leading once, except on the defaults, whose timers dwarf all else."""
         self._await_standby()
-        if self._settings is not DEFAULT:
-            old = self._active()
-            frozen = self._daemons[f"rm{old}"]
-            frozen.send_signal(signal.SIGSTOP)
-            try:
-                self._await("the standby takes over", lambda: self._state(3 - old) == "ACTIVE")
-            finally:
-                frozen.send_signal(signal.SIGCONT)
+        if self._settings is DEFAULT:
+            return
+        old = self._active()
+        frozen = self._daemons[f"rm{old}"]
+        frozen.send_signal(signal.SIGSTOP)
+        try:
+            self._await("the standby takes over", lambda: self._state(3 - old) == "ACTIVE")
+        finally:
+            frozen.send_signal(signal.SIGCONT)
+        try:
+            self._await_standby(STEP_DOWN_SECONDS)
+        except BenchError:
+            print(
+                "Hadoop's thawed leader did not step down, so this trial has a cold standby", file=sys.stderr
+            )
+            frozen.kill()
+            frozen.wait()
+            self.revive()
             self._await_standby()
 
-    def _await_standby(self) -> None:
+    def _await_standby(self, limit: float = START_SECONDS) -> None:
         def is_settled() -> bool:
             infos = sorted(map(self._info, self._managers), key=lambda info: info["haState"])
             is_connected = all(info["haZooKeeperConnectionState"] == "CONNECTED" for info in infos)
             return is_connected and [info["haState"] for info in infos] == ["ACTIVE", "STANDBY"]
 
-        self._await("one ResourceManager stands by", is_settled)
+        self._await("one ResourceManager stands by", is_settled, limit)
 
     def _info(self, number: int) -> dict[str, Any]:
         return json.loads(fetch(f"{web(number)}/ws/v1/cluster/info"))["clusterInfo"]
@@ -128,7 +140,7 @@ class Hadoop:
         self._await("one ResourceManager is active", has_one)
         return active[0]
 
-    def _await(self, what: str, condition: Callable[[], bool]) -> None:
+    def _await(self, what: str, condition: Callable[[], bool], limit: float = START_SECONDS) -> None:
         def holds() -> bool:
             for name, daemon in self._daemons.items():
                 if daemon.poll() is not None:
@@ -138,7 +150,7 @@ class Hadoop:
                 return condition()
             return False
 
-        until(what, holds, pause=0.2)
+        until(what, holds, pause=0.2, limit=limit)
 
     def _home(self, name: str) -> Path:
         (self._folder / name).mkdir(exist_ok=True)

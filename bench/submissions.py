@@ -35,7 +35,7 @@ def master_start(bench: Bench) -> Result:
 
 
 def time_submissions(bench: Bench, on: Cluster, count: int) -> Figures:
-    """One master fits, and the rest wait. The warm-up is a count, since Hadoop's defaults take only 10,000."""
+    """One master fits, and the rest wait. The warm-up is a count: Hadoop's defaults take only 10,000."""
 
     def submit(count: int) -> float:
         report = trial(bench.generator, on, "submissions", f"--count={count}")

@@ -11,8 +11,8 @@ use crate::report::Micros;
 #[derive(Deserialize)]
 pub(crate) struct Tenant {
     pub(crate) queue: String,
-    /// In order of arrival.
-    pub(crate) jobs: Vec<Job>,
+    /// Each one's jobs, in order of arrival.
+    pub(crate) days: Vec<Vec<Job>>,
 }
 
 #[derive(Clone, Deserialize)]

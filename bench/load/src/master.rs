@@ -14,8 +14,8 @@ use crate::host::{Cue, Host, Standing};
 use crate::plan::{Pace, Role};
 use crate::receipts::Receipts;
 use crate::report::{Micros, micros};
-use crate::yarn::Session;
 use crate::yarn::messages::{Allocate, Allocation, Ask};
+use crate::yarn::{NOT_REGISTERED, Session};
 use crate::{Outcome, tenant};
 
 /// The most that it asks for at a time while it fills up.
@@ -106,9 +106,7 @@ impl<'a> Master<'a> {
             let is_asking = !request.asks.is_empty();
             match self.session.allocate(request).await {
                 Ok(reply) => self.hear(reply, is_asking, cue.pace)?,
-                Err(error)
-                    if self.host.is_on_hadoop() && error.is("ApplicationMasterNotRegisteredException") =>
-                {
+                Err(error) if self.host.is_on_hadoop() && error.is(NOT_REGISTERED) => {
                     self.start_afresh().await?;
                 }
                 Err(error) => return Err(error.into()),

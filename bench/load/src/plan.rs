@@ -52,7 +52,7 @@ pub(crate) struct Plan {
     /// Add a master that replaces one container at a time, and report the times of its every ask and grant
     #[arg(long)]
     probe: bool,
-    /// Add a master for each tenant in this JSON file. Their day begins with the first batch above 0
+    /// Add a master for each tenant in this JSON file. Each new pace begins their next day
     #[arg(long, value_name = "FILE")]
     pub(crate) day: Option<PathBuf>,
     /// Be this worker of a conductor

@@ -42,20 +42,23 @@ pub(crate) async fn play(
     mut session: Session,
     number: usize,
 ) -> Outcome<Infallible> {
-    let mut jobs = host.tenants.get(number).ok_or("the day has no such tenant")?.jobs.iter().peekable();
+    let mut days = host.tenants.get(number).ok_or("the day has no such tenant")?.days.iter();
     let mut standing = Standing { is_full: true, ..Standing::default() };
     host.books().masters.insert(application, standing);
-    let mut cues = host.cues.subscribe();
-    cues.wait_for(|cue| cue.pace.batch > 0 || cue.is_closing).await?;
-    let dawn = Instant::now();
+    let (mut cues, mut dawn, mut jobs) = (host.cues.subscribe(), Instant::now(), [].iter().peekable());
     sleep(master::part_of(POLL)).await;
 
     let mut tenant = Tenant::new(host, application);
     let mut polls = master::polls(POLL);
     loop {
         polls.tick().await;
+        if cues.has_changed()? {
+            let is_closing = cues.borrow_and_update().is_closing;
+            let day = days.next().filter(|_| !is_closing);
+            (dawn, jobs) = (Instant::now(), day.map(Vec::as_slice).unwrap_or_default().iter().peekable());
+        }
         let has_come = |job: &&Job| u128::from(job.at_ms) <= dawn.elapsed().as_millis();
-        while let Some(job) = jobs.next_if(|job| has_come(job) && !cues.borrow().is_closing) {
+        while let Some(job) = jobs.next_if(has_come) {
             tenant.ask(job.clone());
         }
         tenant.release_finished();

@@ -166,15 +166,16 @@ async fn masters_that_poll_as_stock_ones_do_follow_each_new_pace() {
 #[tokio::test]
 async fn a_tenant_runs_each_task_of_its_day_once() {
     let job = |at_ms, nodes| json!({"at_ms": at_ms, "tasks": 2, "task_ms": 1, "nodes": nodes});
-    let day = json!([{"queue": "default", "jobs": [job(0, vec![3, 7]), job(150, vec![])]}]);
+    let day = json!([{"queue": "default", "days": [[job(0, vec![3, 7]), job(150, vec![])]]}]);
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, day.to_string()).unwrap();
     let options = format!("--batch 0 --slots 20 --day {}", file.path().display());
     let mut rig = Rig::start_with(3, &options, MASTERS + 1).await;
 
+    rig.say("--batch 0").await.unwrap();
     let mut totals = [0; 3];
     eventually("the day is over", async || {
-        let diary = rig.say("--batch 1").await.unwrap()["diary"].take();
+        let diary = rig.report().await.unwrap()["diary"].take();
         totals[0] += diary["finished_tasks"].as_u64()?;
         totals[1] += diary["waits_ms"].as_array()?.len() as u64;
         totals[2] += diary["on_named_node"].as_u64()?;

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 const RETRY: (Duration, Duration) = (Duration::from_millis(5), Duration::from_millis(40));
 const PATIENCE: Duration = Duration::from_secs(120);
 const RETRIED: [&str; 3] = ["StandbyException", "RetriableException", "NMNotYetReadyException"];
+pub(crate) const NOT_REGISTERED: &str = "ApplicationMasterNotRegisteredException";
 
 pub(crate) struct Link {
     addresses: Vec<String>,
@@ -41,7 +42,7 @@ impl Link {
         loop {
             let (moves, client) = self.connect(deadline).await?;
             match client.call(method, request).await {
-                Err(error) if is_passing(&error) && Instant::now() < deadline => {
+                Err(error) if self.is_passing(&error) && Instant::now() < deadline => {
                     let mut current = self.current.lock().await;
                     if current.moves == moves && (self.addresses.len() > 1 || client.has_ended()) {
                         *current = Current { moves: moves + 1, client: None };
@@ -69,7 +70,7 @@ impl Link {
             // Boxed, since each of 100,000 masters would otherwise carry room for it.
             match Box::pin(Client::connect(address, self.protocol, &self.who)).await {
                 Ok(client) => current.client = Some(client),
-                Err(error) if is_passing(&error) && Instant::now() < deadline => {
+                Err(error) if self.is_passing(&error) && Instant::now() < deadline => {
                     current.moves += 1;
                     backoff.wait().await;
                 }
@@ -77,8 +78,13 @@ impl Link {
             }
         }
     }
-}
 
-fn is_passing(error: &CallError) -> bool {
-    matches!(error, CallError::Disconnected(_)) || RETRIED.iter().any(|class| error.is(class))
+    fn is_passing(&self, error: &CallError) -> bool {
+        match error {
+            CallError::Disconnected(_) => true,
+            // One of Hadoop's pair throws all sorts while it steps down.
+            CallError::Exception { .. } if self.addresses.len() > 1 => !error.is(NOT_REGISTERED),
+            _ => RETRIED.iter().any(|class| error.is(class)),
+        }
+    }
 }

@@ -6,5 +6,5 @@ pub(crate) mod messages;
 mod session;
 
 pub(crate) use applications::Applications;
-pub(crate) use link::Link;
+pub(crate) use link::{Link, NOT_REGISTERED};
 pub(crate) use session::Session;
