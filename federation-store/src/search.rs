@@ -25,7 +25,7 @@ impl Store {
         let mut select = Statement::new("");
         let matches = matches(search, &mut select);
         let (key, is_text) = match search.order {
-            Order::Submitted | Order::Memory => (None, false),
+            Order::Submitted | Order::Memory | Order::Pending => (None, false),
             Order::Finished => (Some("finished_at"), false),
             Order::Duration => (Some("finished_at - submitted_at"), false),
             Order::Name => (Some("searched"), true),

@@ -1,5 +1,7 @@
 //! The roster: who the subclusters are, and what each said last.
 
+use std::sync::Arc;
+
 use steelwool_model::membership::{Member, Summary};
 use steelwool_model::stored::Format;
 use steelwool_model::{Error, ErrorKind, Result, SubclusterNumber, Timestamp};
@@ -33,7 +35,7 @@ pub struct RosterEntry {
     pub beats: u64,
     /// When the last was stored, by the clock of the Router that stored it.
     pub beat_at: Timestamp,
-    pub summary: Summary,
+    pub summary: Arc<Summary>,
 }
 
 /// What became of a summary.
@@ -49,13 +51,22 @@ pub enum Standing {
 
 impl Store {
     pub async fn roster(&self) -> Result<Roster> {
+        self.roster_after(&Roster::default()).await
+    }
+
+    /// Reads only the summaries that have changed since `earlier`, and shares the others with it.
+    pub async fn roster_after(&self, earlier: &Roster) -> Result<Roster> {
+        let stamp = |it: &RosterEntry| format!("<{} {} {}>", it.member.number.0, it.beats, it.beat_at.0);
+        let known: String = earlier.members.iter().map(stamp).collect();
         let select = Statement::new(
             "SELECT roster_version, COALESCE((SELECT version FROM queue_tree), 0) AS queues_version,
                     (SELECT round FROM shares) AS shares_round, holder, fence, renewals,
                     (SELECT CAST(COALESCE(SUM(version), 0) AS BIGINT) FROM fleets) AS fleets_version,
-                    number, beats, beat_at, summary
+                    COALESCE(number, 0) AS number, beats, beat_at,
+                    CASE WHEN $1 NOT LIKE '%<' || number || ' ' || beats || ' ' || beat_at || '>%' THEN summary END
+                      AS summary
              FROM federation CROSS JOIN lease LEFT JOIN subclusters ON replaced = 0 ORDER BY number",
-        );
+        ).bind(known.as_str());
         let mut roster = Roster::default();
         for row in self.database.read(&select).await? {
             roster.version = row.number("roster_version")?;
@@ -67,9 +78,11 @@ impl Store {
                 fence: row.number("fence")?,
                 renewals: row.number("renewals")?,
             };
-            if let Some(summary) = row.optional_record("summary", SUMMARY)? {
-                roster.members.push(read_entry(&row, summary)?);
-            }
+            let number = SubclusterNumber(row.number("number")?);
+            roster.members.extend(match row.optional_record("summary", SUMMARY)? {
+                Some(summary) => Some(read_entry(&row, summary)?),
+                None => earlier.members.iter().find(|it| it.member.number == number).cloned(),
+            });
         }
         Ok(roster)
     }
@@ -103,7 +116,7 @@ fn read_entry(row: &Row, summary: Summary) -> Result<RosterEntry> {
         member,
         beats: row.number("beats")?,
         beat_at: Timestamp(row.number("beat_at")?),
-        summary,
+        summary: Arc::new(summary),
     })
 }
 

@@ -39,6 +39,8 @@ pub struct Load {
     pub unlabelled: Room,
     /// Only the labels that have nodes here.
     pub labelled: BTreeMap<Label, Room>,
+    /// Written off within the last day, and not back. Only a [`Summary`] counts them.
+    pub lost_nodes: u32,
 }
 
 /// The nodes of one partition, or of several.

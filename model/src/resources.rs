@@ -5,7 +5,7 @@ use std::ops::{Add, AddAssign, Sub, SubAssign};
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::names::{is_word, validated_text};
 use crate::{Error, ErrorKind, Result, units};
@@ -69,14 +69,24 @@ impl FromStr for ResourceName {
 /// An amount of memory, of processor and of any other countable resource. Arithmetic saturates.
 ///
 /// The derived order only makes it usable as a key. To compare sizes, use [`Resources::fits_in`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 pub struct Resources {
     pub memory_mib: u64,
     pub vcores: u32,
     /// Never empty, and never holds a zero, so that equal amounts compare equal. Most amounts have none,
     /// and are then cloned and added without touching the heap.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     others: Option<Arc<BTreeMap<ResourceName, u64>>>,
+}
+
+/// As a list, since field names would be most of a stored census.
+impl Serialize for Resources {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.others {
+            None => (self.memory_mib, self.vcores).serialize(serializer),
+            Some(others) => (self.memory_mib, self.vcores, others).serialize(serializer),
+        }
+    }
 }
 
 impl Resources {

@@ -48,6 +48,8 @@ pub enum Order {
     Duration,
     /// What it holds now.
     Memory,
+    /// The memory that it waits for.
+    Pending,
     Name,
     User,
     Queue,
@@ -137,8 +139,9 @@ impl Search {
                 let end = report.finished_at.unwrap_or(self.now);
                 (signed(end.0) - signed(report.submitted_at.0), String::new())
             }
-            Order::Memory if report.state.has_ended() => (0, String::new()),
+            Order::Memory | Order::Pending if report.state.has_ended() => (0, String::new()),
             Order::Memory => (signed(report.usage.resources.memory_mib), String::new()),
+            Order::Pending => (signed(report.usage.waiting_resources.memory_mib), String::new()),
             Order::Name => (0, searched_text(report)),
             Order::User => (0, report.user.to_string()),
             Order::Queue => (0, report.queue.to_string()),

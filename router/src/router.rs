@@ -8,7 +8,7 @@ use std::time::Duration;
 use steelwool_amrmproxy::Proxy;
 use steelwool_daemon::prometheus::{IntCounter, IntCounterVec, IntGauge};
 use steelwool_daemon::{Daemon, now};
-use steelwool_federation_store::{Fleets, Store};
+use steelwool_federation_store::{Fleets, Roster, Store};
 use steelwool_model::membership::Federation;
 use steelwool_model::queues::QueueTree;
 use steelwool_model::shares::Shares;
@@ -24,6 +24,8 @@ use crate::masters::Masters;
 use crate::{AdminConfig, Config};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// Every summary asks for a read, and every read is sent to every leader.
+const REST_PER_MEMBER: Duration = Duration::from_millis(3);
 
 /// Hadoop's wire holds an application's number as a signed integer.
 const LAST_NUMBER: u32 = i32::MAX.unsigned_abs();
@@ -63,8 +65,8 @@ pub(crate) struct Router {
     poll_now: Arc<Notify>,
     /// Why the last poll failed.
     store_outage: watch::Sender<Option<Error>>,
-    /// Held for a whole read of the roster, so that the directory gets reads in order.
-    reading: Arc<tokio::sync::Mutex<()>>,
+    /// The last roster. Held for a whole read, so that the directory gets reads in order.
+    reading: Arc<tokio::sync::Mutex<Roster>>,
     last_id: Arc<tokio::sync::Mutex<ApplicationId>>,
 }
 
@@ -147,9 +149,12 @@ impl Router {
 
     /// Reads the roster into the directory.
     pub(crate) async fn refresh(&self) -> Result<()> {
-        let _turn = self.reading.lock().await;
-        let roster =
-            self.query(self.store.roster()).await.inspect_err(|_| self.directory().store_failed())?;
+        let mut last = self.reading.lock().await;
+        let roster = self
+            .query(self.store.roster_after(&last))
+            .await
+            .inspect_err(|_| self.directory().store_failed())?;
+        last.clone_from(&roster);
         if roster.queues_version != self.directory().queues().version {
             let queues = self.query(self.store.queues()).await?;
             self.directory().adopt_queues(queues);
@@ -187,7 +192,9 @@ impl Router {
     /// Keeps the directory up to date with what this Router and others store.
     pub(crate) async fn poll(self: Arc<Self>) {
         loop {
-            let _ = tokio::time::timeout(POLL_INTERVAL, self.poll_now.notified()).await;
+            let rest = POLL_INTERVAL.min(REST_PER_MEMBER * self.federation().members.len() as u32);
+            tokio::time::sleep(rest).await;
+            let _ = tokio::time::timeout(POLL_INTERVAL - rest, self.poll_now.notified()).await;
             let read = self.refresh().await;
             let was_failing = self.store_outage.send_replace(read.clone().err()).is_some();
             match (&read, was_failing) {

@@ -25,7 +25,7 @@ impl Scheduler {
         let labelled =
             self.partitions.iter().filter_map(|partition| Some((partition.label.clone()?, room(partition))));
         let labelled = labelled.filter(|(_, room)| !room.largest_nodes.is_empty()).collect();
-        Load { unlabelled: room(&self.partitions[0]), labelled }
+        Load { unlabelled: room(&self.partitions[0]), labelled, lost_nodes: 0 }
     }
 
     pub fn status(&mut self) -> SubclusterQueues {

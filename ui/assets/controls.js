@@ -20,6 +20,26 @@ function applyFilters(form) {
   refresh();
 }
 
+/** A link is older than what has been typed since the last refresh. @param {HTMLAnchorElement} link @returns {void} */
+function addFilters(link) {
+  const form = main.querySelector("form[data-filters]");
+  if (!(form instanceof HTMLFormElement)) return;
+  const address = new URL(link.href);
+  for (const { name, value } of /** @type {HTMLInputElement[]} */ ([...form.querySelectorAll("[type=search], select")])) {
+    if (value.trim()) address.searchParams.set(name, value.trim());
+    else address.searchParams.delete(name);
+  }
+  link.href = address.href;
+}
+
+/** @param {HTMLFormElement} form @returns {void} */
+function changeUser(form) {
+  const address = new URL(location.href);
+  address.hash = "";
+  for (const [name, value] of filledFields(form)) if (name === "user.name") address.searchParams.set(name, value);
+  location.assign(address);
+}
+
 /** @param {HTMLFormElement} form @param {string} address @returns {Promise<void>} */
 async function post(form, address) {
   const refusal = /** @type {HTMLElement} */ (form.querySelector("[role=alert]"));
@@ -34,6 +54,8 @@ async function post(form, address) {
     refusal.textContent = response.ok ? "" : answer.message;
     if (!response.ok) return;
     form.closest("dialog")?.close();
+    // The button that opened it may be about to go.
+    main.focus({ preventScroll: true });
     element("toast").textContent = answer.notes.join("; ");
     clearTimeout(toastTimer);
     toastTimer = setTimeout(() => element("toast").replaceChildren(), TOAST_MILLIS);
@@ -64,8 +86,14 @@ function switchTheme() {
 function switchPause() {
   isPaused = !isPaused;
   element("pause").ariaPressed = String(isPaused);
-  element("pause").textContent = isPaused ? "Paused" : "Live";
+  showPause();
   refreshIfDue();
+}
+
+/** Selected text also holds the page still. @returns {void} */
+function showPause() {
+  const label = isPaused || hasSelection() ? "Paused" : "Live";
+  if (element("pause").textContent !== label) element("pause").textContent = label;
 }
 
 /** @param {string} id @returns {void} */
@@ -116,6 +144,8 @@ document.addEventListener("keydown", (event) => {
 
 document.addEventListener("click", ({ target }) => {
   const button = target instanceof Element ? target.closest("button") : null;
+  const link = target instanceof Element ? target.closest(".choices a, th a") : null;
+  if (link instanceof HTMLAnchorElement) addFilters(link);
   if (button?.dataset.opens) openDialog(button.dataset.opens);
   if (button?.hasAttribute("data-closes")) button.closest("dialog")?.close();
 });
@@ -131,9 +161,11 @@ document.addEventListener("submit", (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
   if (form.dataset.posts) post(form, form.dataset.posts);
   else if (form.hasAttribute("data-filters")) applyFilters(form);
+  else if (form.closest("#user")) changeUser(form);
   else return;
   event.preventDefault();
 });
 
+document.addEventListener("selectionchange", showPause);
 element("theme").addEventListener("click", switchTheme);
 element("pause").addEventListener("click", switchPause);

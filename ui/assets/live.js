@@ -15,9 +15,14 @@ function element(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
+/** @returns {boolean} */
+function hasSelection() {
+  return getSelection()?.isCollapsed === false;
+}
+
 /** Whether a change now would disturb the reader, or go unseen. @returns {boolean} */
 function shouldWait() {
-  return isPaused || document.hidden || getSelection()?.isCollapsed === false;
+  return isPaused || document.hidden || hasSelection();
 }
 
 /** @param {Node} node @returns {string} */
@@ -88,6 +93,7 @@ async function refresh() {
     document.title = page.title;
     updatedAt = new Date();
     showTrouble("");
+    main.dispatchEvent(new Event("refreshed"));
   } catch {
     if (!own.signal.aborted) showTrouble("The server does not answer.");
   } finally {

@@ -35,5 +35,16 @@ function appendToLog(log, text) {
   if (isAtEnd) log.scrollTop = log.scrollHeight;
 }
 
+/** Otherwise a refresh could choose another container or file under the reader. @returns {void} */
+function pinLog() {
+  const log = main.querySelector("pre.log");
+  if (!(log instanceof HTMLElement)) return;
+  const address = new URL(location.href);
+  for (const name of ["container", "file"]) address.searchParams.set(name, log.dataset[name] ?? "");
+  if (address.href !== location.href) history.replaceState(null, "", address);
+}
+
+pinLog();
+main.addEventListener("refreshed", pinLog);
 for (const log of main.querySelectorAll("pre[data-at-end]")) log.scrollTop = log.scrollHeight;
 repeat(FOLLOW_MILLIS, followLog);

@@ -90,7 +90,7 @@ fn dashboard(view: &mut View, Size { rows, columns }: Size, now: Timestamp) -> V
 fn detail(view: &View, rows: usize, columns: usize) -> Vec<Line> {
     let mut lines = Vec::new();
     if let Some(it) = view.selected() {
-        let about = format!("  {} in {}  {}", it.state, it.home, it.name);
+        let about = format!("  {} in {}  {}", view.snapshot().state_of(it), it.home, it.name);
         lines.push(Line::new(Style::Heading, &it.id.to_string()).and(Style::Plain, &about));
         let reasons = view.reasons.iter().filter(|(id, _)| Some(*id) == view.waiter());
         let mut wrapped: Vec<_> = reasons.flat_map(|(_, it)| it).flat_map(|it| wrap(it, columns)).collect();

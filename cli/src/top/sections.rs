@@ -148,16 +148,17 @@ pub(super) fn applications(
             false => Style::Plain,
         };
         let (id, age) = (it.id.to_string(), view.snapshot().at.since(it.submitted_at));
+        let known = |figure| if view.snapshot().missing.contains(&it.home) { "-".to_owned() } else { figure };
         let cells = [
             if room < ROOM_FOR_WHOLE_IDS { id.replace("application_", "") } else { id },
             it.user.to_string(),
             queue_name(&it.queue),
             it.home.to_string(),
-            it.state.to_string(),
-            it.usage.containers.to_string(),
-            memory(it.usage.resources.memory_mib),
-            it.usage.resources.vcores.to_string(),
-            it.usage.waiting_containers.to_string(),
+            view.snapshot().state_of(it).to_owned(),
+            known(it.usage.containers.to_string()),
+            known(memory(it.usage.resources.memory_mib)),
+            known(it.usage.resources.vcores.to_string()),
+            known(it.usage.waiting_containers.to_string()),
             whole_seconds(age),
             it.name.clone(),
         ];

@@ -69,6 +69,11 @@ impl Snapshot {
         Self { at: SystemTime::now().into(), subclusters, missing, root, queues, applications }
     }
 
+    /// A Router gives a silent home's applications as they were submitted.
+    pub(super) fn state_of(&self, report: &ApplicationReport) -> &'static str {
+        if self.missing.contains(&report.home) { "UNKNOWN" } else { report.state.as_str() }
+    }
+
     pub(super) fn total(&self) -> Figures {
         let all = self.subclusters.iter().filter_map(|it| it.figures.as_ref());
         all.fold(Figures::default(), |sum, it| Figures {

@@ -89,7 +89,10 @@ async fn the_version_rises_exactly_when_a_member_changes(site: Site) {
     let later = store.roster().await.unwrap();
     let entry = &later.members[0];
     assert_eq!((later.version, &entry.member), (joined.version, &joined.members[0].member));
-    assert_eq!((entry.beats, entry.beat_at, &entry.summary), (2, Timestamp(6000), &busier));
+    assert_eq!((entry.beats, entry.beat_at, &*entry.summary), (2, Timestamp(6000), &busier));
+    assert_eq!(store.roster_after(&joined).await.unwrap(), later);
+    let again = store.roster_after(&later).await.unwrap();
+    assert!(again == later && std::sync::Arc::ptr_eq(&again.members[0].summary, &later.members[0].summary));
 
     assert_eq!(send(&store, moved(busier)).await, current(1));
     let last = store.roster().await.unwrap();

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use steelwool_model::Resources;
-use steelwool_model::queues::Amounts;
+use steelwool_model::queues::{Allotment, Amounts};
 use steelwool_model::shares::{Appetite, Limit};
 
 use super::Party;
@@ -62,10 +62,13 @@ impl Maximum<'_> {
     /// Cuts what waits in `appetites` down to what the slices will let in.
     fn divide(&self, parties: &mut [Party<'_>], appetites: &mut [Appetite], turn: u64) {
         let (key, whole) = (self.tree.key(self.index), self.amount(&self.limit, &Resources::ZERO));
-        let stakes: Vec<_> =
-            (0..parties.len()).map(|at| self.stake(at, &parties[at], &appetites[at])).collect();
+        let (lineage, is_relative) = (self.tree.lineage(self.index), self.tree.is_relative(self.index));
+        let stake = |at: usize| {
+            let even = self.even(&self.tree.capacities[at], is_relative.then_some(&lineage));
+            self.stake(at, &parties[at], &appetites[at], even)
+        };
+        let stakes: Vec<_> = (0..parties.len()).map(stake).collect();
         let mut all_held: Resources = stakes.iter().map(|it| &it.held).sum();
-        let is_relative = self.tree.is_relative(self.index);
         for (at, (stake, target)) in stakes.iter().zip(targets(&whole, &stakes, turn)).enumerate() {
             let open = &target - &stake.used;
             let waiting = &mut appetites[at].waiting;
@@ -74,7 +77,7 @@ impl Maximum<'_> {
             let party = &mut parties[at];
             if party.is_up_to_date() {
                 // What it uses beyond its slice may be held by others too, so that alone earns it no more.
-                let present = self.slice(party.census.slices.maxima.get(&key), &self.tree.capacities[at]);
+                let present = self.enforced(party.census.slices.maxima.get(&key), &stake.even);
                 let slice = target.each_min(&present.each_max(&(&whole - &(&all_held - &stake.held))));
                 all_held += &(&slice - &stake.held);
                 // Without an entry the slice follows the tree and the nodes at once, and costs no records.
@@ -87,17 +90,16 @@ impl Maximum<'_> {
         }
     }
 
-    fn stake(&self, at: usize, party: &Party<'_>, appetite: &Appetite) -> Stake {
+    fn stake(&self, at: usize, party: &Party<'_>, appetite: &Appetite, even: Resources) -> Stake {
         let (key, capacity) = (self.tree.key(self.index), &self.tree.capacities[at]);
         let [used, waiting, step, free] =
             [&appetite.used, &appetite.waiting, &appetite.step, &self.tree.free[at]]
                 .map(|it| self.limited(it));
-        let (even, default) = (self.even(capacity), self.default_slice(capacity));
-        let mut held = self.slice(party.census.slices.maxima.get(&key), capacity).each_max(&used);
+        let mut held = self.enforced(party.census.slices.maxima.get(&key), &even).each_max(&used);
         if let Some(pending) = party.pending {
             let entries = [pending.slices.maxima.get(&key), pending.held.get(&key)];
-            held = held.each_max(&self.slice(entries[0], capacity));
-            held = entries[1].map_or(held.clone(), |entry| held.each_max(&self.amount(entry, &default)));
+            held = held.each_max(&self.enforced(entries[0], &even));
+            held = entries[1].map_or(held.clone(), |entry| held.each_max(&self.enforced(Some(entry), &even)));
         }
         let due = party.dues.get(&key).map(|due| self.limited(&due.share)).unwrap_or_default();
         let soon = free.each_max(&(&due.each_max(&even) - &used)).each_max(&step);
@@ -117,26 +119,28 @@ impl Maximum<'_> {
 
     /// What a subcluster of this capacity enforces with this entry.
     pub(super) fn slice(&self, entry: Option<&Limit>, capacity: &Resources) -> Resources {
-        let default = self.default_slice(capacity);
+        let lineage = self.tree.is_relative(self.index).then(|| self.tree.lineage(self.index));
+        self.enforced(entry, &self.even(capacity, lineage.as_deref()))
+    }
+
+    fn enforced(&self, entry: Option<&Limit>, even: &Resources) -> Resources {
+        let own = self.tree.allotment(self.index);
+        let default =
+            even.map(
+                |name, even| {
+                    if own.is_some_and(|it| it.absolute_maximum(name).is_some()) { 0 } else { even }
+                },
+            );
         entry.map_or(default.clone(), |entry| self.amount(entry, &default))
     }
 
-    fn default_slice(&self, capacity: &Resources) -> Resources {
-        let own = self.tree.allotment(self.index);
-        self.even(capacity).map(|name, even| {
-            if own.is_some_and(|it| it.absolute_maximum(name).is_some()) { 0 } else { even }
-        })
-    }
-
-    /// A fraction is rounded as the subcluster's own scheduler rounds it.
-    fn even(&self, capacity: &Resources) -> Resources {
-        if self.tree.is_relative(self.index) {
+    /// `lineage` is given for a fraction, which is rounded as the subcluster's own scheduler rounds it.
+    fn even(&self, capacity: &Resources, lineage: Option<&[&Allotment]>) -> Resources {
+        if let Some(lineage) = lineage {
             let beneath = |above: Amounts, allotment| {
                 above.divide(capacity, &[allotment], false).pop().unwrap_or_default()
             };
-            return self.limited(
-                &self.tree.lineage(self.index).into_iter().fold(Amounts::whole(capacity), beneath).maximum,
-            );
+            return self.limited(&lineage.iter().copied().fold(Amounts::whole(capacity), beneath).maximum);
         }
         capacity.map(|name, here| {
             let part = u128::from(self.limit.get(name).copied().unwrap_or(0)) * u128::from(here);

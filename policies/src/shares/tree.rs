@@ -58,21 +58,28 @@ impl<'a> Tree<'a> {
         config.walk().for_each(|(path, queue)| _ = tree.add(path, Some(queue)));
         for (position, partition) in partitions.iter().enumerate() {
             for (leaf, appetite) in partition.iter().flat_map(|it| &it.leaves) {
-                let lineage: Vec<_> = std::iter::successors(Some(leaf.clone()), QueuePath::parent).collect();
-                let mut index = 0;
-                for path in lineage.into_iter().rev() {
-                    index = tree.indexes.get(&path).copied().unwrap_or_else(|| {
-                        let settings = config.settings(&path, path == *leaf);
-                        tree.add(path, settings)
-                    });
-                    tree.nodes[index].is_active = true;
-                }
+                let known = tree.indexes.get(leaf).copied().filter(|it| tree.nodes[*it].is_active);
+                let index = known.unwrap_or_else(|| tree.activate(config, leaf));
                 tree.nodes[index].appetites.resize(partitions.len(), Appetite::default());
                 tree.nodes[index].appetites[position] = appetite.clone();
             }
         }
         tree.divide(config.policy().entitlement == Entitlement::FairShare);
         tree
+    }
+
+    /// Marks a leaf and all above it, and adds those that are not configured.
+    fn activate(&mut self, config: &'a QueueConfig, leaf: &QueuePath) -> usize {
+        let lineage: Vec<_> = std::iter::successors(Some(leaf.clone()), QueuePath::parent).collect();
+        let mut index = 0;
+        for path in lineage.into_iter().rev() {
+            index = self.indexes.get(&path).copied().unwrap_or_else(|| {
+                let settings = config.settings(&path, path == *leaf);
+                self.add(path, settings)
+            });
+            self.nodes[index].is_active = true;
+        }
+        index
     }
 
     fn add(&mut self, path: QueuePath, queue: Option<&'a Queue>) -> usize {

@@ -91,7 +91,8 @@ fn member(name: &str, number: u32) -> Member {
 /// An unlabelled node of 16 GiB, and one of 4 GiB that declares the label `gpu`.
 fn federation() -> Federation {
     let member = member("sc1", 1);
-    let load = Load { unlabelled: room(1, 16, 16), labelled: [(label("gpu"), room(1, 4, 4))].into() };
+    let load =
+        Load { unlabelled: room(1, 16, 16), labelled: [(label("gpu"), room(1, 4, 4))].into(), lost_nodes: 0 };
     Federation { version: 1, members: vec![MemberView { member, live: true, load }] }
 }
 

@@ -380,7 +380,7 @@ samples! { d;
     Fate => drawn!(d, Self: application generation attempt position),
 
     Member => drawn!(d, Self: name number addresses public_key),
-    Load => drawn!(d, Self: unlabelled labelled),
+    Load => drawn!(d, Self: unlabelled labelled lost_nodes),
     Room => drawn!(d, Self: nodes silent_nodes capacity free largest_free largest_nodes lends
         unhealthy_nodes largest_healthy),
     MemberView => drawn!(d, Self: member live load),

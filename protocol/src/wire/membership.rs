@@ -14,7 +14,7 @@ use super::{Wire, internal, v1};
 mirror!(Federation <=> v1::Federation { version, members });
 mirror!(MemberView <=> v1::MemberView { #[required] member, live, #[required] load });
 mirror!(Member <=> v1::Member { name, number, addresses, public_key });
-mirror!(Load <=> v1::Load { #[required] unlabelled, labelled });
+mirror!(Load <=> v1::Load { #[required] unlabelled, labelled, lost_nodes });
 tuple!(v1::LabelledRoom {
     label: Label,
     #[required]

@@ -19,6 +19,8 @@ pub(crate) async fn take_turns(router: Arc<Router>, days_of_usage: u32) {
     let holds =
         router.daemon.gauge("router_holds_lease", "Whether this Router divides the shares and moves work.");
     let moved = router.daemon.counter("router_moves_total", "Waiting applications given another home.");
+    let rounds =
+        router.daemon.histogram("router_share_round_seconds", "Time to work out and store the shares.");
     // A Router that has been restarted need not wait for its former self.
     let mut is_free = router.directory().lease().holder == router.id;
     loop {
@@ -27,7 +29,7 @@ pub(crate) async fn take_turns(router: Arc<Router>, days_of_usage: u32) {
         holds.set(1);
         tokio::select! {
             () = keep(&router, fence) => {}
-            () = shares::keep_dividing(&router, fence) => {}
+            () = shares::keep_dividing(&router, fence, &rounds) => {}
             () = moves::keep_moving(&router, &moved) => {}
             () = trend::keep_sampling(&router) => {}
             () = bursting::keep_renting(&router, fence) => {}

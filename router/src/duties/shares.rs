@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use steelwool_daemon::now;
+use steelwool_daemon::prometheus::Histogram;
 use steelwool_model::shares::Shares;
 use steelwool_model::{Error, Result};
 use steelwool_policies::next_shares;
@@ -17,16 +18,16 @@ const REISSUE_AFTER: Duration = Duration::from_secs(1);
 /// For so long the same subcluster gets what cannot be divided.
 const TURN_MILLIS: u64 = 10_000;
 
-pub(super) async fn keep_dividing(router: &Router, fence: u64) {
+pub(super) async fn keep_dividing(router: &Router, fence: u64, rounds: &Histogram) {
     loop {
-        if let Err(error) = divide(router, fence).await {
+        if let Err(error) = divide(router, fence, rounds).await {
             tracing::debug!(%error, "the shares have to be read again");
         }
         tokio::time::sleep(REISSUE_AFTER).await;
     }
 }
 
-async fn divide(router: &Router, fence: u64) -> Result<()> {
+async fn divide(router: &Router, fence: u64, rounds: &Histogram) -> Result<()> {
     // In this order, so that no summary is older than those that the stored round was made from.
     let mut last = router.query(router.store.shares()).await?;
     router.refresh().await?;
@@ -52,6 +53,7 @@ async fn divide(router: &Router, fence: u64) -> Result<()> {
                 return Err(Error::unavailable("the stored round or the lease has changed"));
             }
             written = Some(Instant::now());
+            rounds.observe(started.elapsed().as_secs_f64());
             router.refresh_soon();
             next
         } else {

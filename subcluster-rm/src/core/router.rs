@@ -161,7 +161,7 @@ impl Leader<'_> {
                 addresses: self.settings.addresses.clone(),
                 public_key: keys.public_key(),
                 term: self.reign.term,
-                load,
+                load: Load { lost_nodes: self.cluster.nodes_lost_lately(self.now), ..load },
                 forgotten: self.cluster.forgotten.total,
                 highest_number: self.cluster.highest_number(),
                 applications: self.cluster.applications.len() as u64,

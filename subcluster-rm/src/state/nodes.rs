@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use steelwool_model::{
@@ -14,6 +15,7 @@ use super::{Change, Cluster, Effects, Event};
 
 /// Lost and decommissioned nodes are kept mainly to be listed, and rented ones never return.
 const LOST_NODES_KEPT: usize = 1000;
+const LATELY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Node {
@@ -58,6 +60,11 @@ impl Node {
 }
 
 impl Cluster {
+    pub(crate) fn nodes_lost_lately(&self, now: Timestamp) -> u32 {
+        self.lost_nodes.values().filter(|it| !it.is_decommissioned && now.since(it.at) < LATELY).count()
+            as u32
+    }
+
     pub(crate) fn node_named(&self, id: &NodeId) -> Option<(NodeIndex, &Node)> {
         let index = *self.node_indexes.get(id)?;
         Some((index, self.nodes.get(&index)?))

@@ -76,7 +76,9 @@ impl Store {
         let members = &mut self.roster.members;
         match members.iter_mut().find(|entry| entry.member.public_key == summary.public_key) {
             Some(entry) if summary.term < entry.summary.term => {}
-            Some(entry) => (entry.beats, entry.beat_at, entry.summary) = (entry.beats + 1, now, summary),
+            Some(entry) => {
+                (entry.beats, entry.beat_at, entry.summary) = (entry.beats + 1, now, summary.into())
+            }
             None => {
                 let member = Member {
                     name: summary.name.clone(),
@@ -84,7 +86,7 @@ impl Store {
                     addresses: summary.addresses.clone(),
                     public_key: summary.public_key.clone(),
                 };
-                members.push(RosterEntry { member, beats: 1, beat_at: now, summary });
+                members.push(RosterEntry { member, beats: 1, beat_at: now, summary: summary.into() });
                 self.roster.version = now.0.max(self.roster.version + 1);
             }
         }

@@ -35,6 +35,7 @@ pub(crate) enum Severity {
 pub(crate) enum Subject {
     Subcluster,
     Nodes,
+    Lost,
     Waiting,
 }
 
@@ -60,6 +61,7 @@ pub(super) fn concerns(
                 .filter_map(of_member)
                 .for_each(|concern| add(Subject::Subcluster, concern));
             of_nodes(subcluster).into_iter().for_each(|concern| add(Subject::Nodes, concern));
+            of_lost_nodes(subcluster).into_iter().for_each(|concern| add(Subject::Lost, concern));
         }
     }
     let longest = applications.and_then(|it| {
@@ -117,6 +119,12 @@ fn of_nodes(subcluster: &Subcluster) -> Option<(Severity, String)> {
     let parts: Vec<_> = kinds.map(|(count, how)| format!("{} {how}", counted(count, "node"))).collect();
     (!parts.is_empty())
         .then(|| (Severity::Warning, format!("Subcluster {} has {}", subcluster.name, parts.join(", and "))))
+}
+
+fn of_lost_nodes(Subcluster { name, lost_nodes, burst, .. }: &Subcluster) -> Option<(Severity, String)> {
+    let message =
+        || format!("Subcluster {name} has lost {} within the last day", counted(*lost_nodes, "node"));
+    (*lost_nodes > 0 && burst.is_none()).then(|| (Severity::Warning, message()))
 }
 
 fn of_burst(name: &str, burst: &Burst) -> Vec<(Severity, String)> {

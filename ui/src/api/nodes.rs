@@ -15,12 +15,15 @@ use super::{Answer, Direction, Reply, Size, answer, page_size};
 use crate::failure::{Failure, Result};
 use crate::visit::Visit;
 
+/// How the nodes of a subcluster that does not answer are counted.
+pub(crate) const UNKNOWN: &str = "UNKNOWN";
+
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(crate) struct Filter {
     /// Part of the name, address, rack or label, in any case of its ASCII letters.
     pub q: Option<String>,
-    /// `running`, `unhealthy`, `silent`, `decommissioning`, `decommissioned` or `lost`. The default is all but the last two.
+    /// `running`, `unhealthy`, `silent`, `unknown`, `decommissioning`, `decommissioned` or `lost`. The default is all but the last two.
     pub state: Option<String>,
     pub subcluster: Option<String>,
     pub rack: Option<String>,
@@ -152,7 +155,15 @@ impl Inventory {
 
     /// Those that pass the filter, and how many of each state pass all of it but that.
     pub(super) fn select(&self, filter: &Filter) -> Result<(Vec<&NodeReport>, BTreeMap<&'static str, u64>)> {
-        let state: Option<NodeState> = filter.state.as_deref().map(str::parse).transpose()?;
+        let state = match filter.state.as_deref() {
+            Some(state) if state.eq_ignore_ascii_case(UNKNOWN) => Some(UNKNOWN),
+            state => state.map(str::parse).transpose()?.map(NodeState::as_str),
+        };
+        let state_of =
+            |node: &NodeReport| match self.missing.contains(&node.subcluster) && !node.state.has_left() {
+                true => UNKNOWN,
+                false => node.state.as_str(),
+            };
         let has_text = |node: &NodeReport, wanted: &str| {
             let texts = [&node.info.name, node.info.id.as_str(), &node.info.rack];
             let mut texts = texts.into_iter().chain(node.info.label.iter().map(|label| label.as_str()));
@@ -168,8 +179,8 @@ impl Inventory {
                 && filter.q.as_ref().is_none_or(|wanted| has_text(node, wanted))
         };
         let (mut nodes, mut counts) = (Vec::from_iter(self.all().filter(passes)), BTreeMap::new());
-        nodes.iter().for_each(|node| *counts.entry(node.state.as_str()).or_default() += 1);
-        nodes.retain(|node| state.map_or(!node.state.has_left(), |state| state == node.state));
+        nodes.iter().for_each(|node| *counts.entry(state_of(node)).or_default() += 1);
+        nodes.retain(|node| state.map_or(!node.state.has_left(), |state| state == state_of(node)));
         Ok((nodes, counts))
     }
 

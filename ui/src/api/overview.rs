@@ -28,6 +28,8 @@ pub(crate) struct Highlights {
     /// Those that have ended count for an hour.
     pub counts: Counts,
     pub longest_waiting: Vec<Application>,
+    /// Running, and waiting for more containers.
+    pub most_pending: Vec<Application>,
     pub largest_running: Vec<Application>,
     pub latest_failed: Vec<Application>,
 }
@@ -57,14 +59,17 @@ async fn highlights(visit: &Visit) -> Result<Highlights> {
         applications::read(visit, &Query { status, sort, since, limit: Some(SHORT_LIST), ..Query::default() })
             .await
     };
-    let (waiting, running, failed) = tokio::try_join!(
+    let (waiting, mut pending, running, failed) = tokio::try_join!(
         first(Status::Waiting, Sort::Duration),
+        first(Status::Running, Sort::Pending),
         first(Status::Running, Sort::Memory),
         first(Status::Failed, Sort::Finished)
     )?;
+    pending.applications.retain(|it| it.waiting_containers > 0);
     Ok(Highlights {
         counts: failed.counts,
         longest_waiting: waiting.applications,
+        most_pending: pending.applications,
         largest_running: running.applications,
         latest_failed: failed.applications,
     })

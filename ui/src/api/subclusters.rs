@@ -27,10 +27,12 @@ pub(crate) struct Subcluster {
     pub last_heard_at_ms: Option<u64>,
     /// Null unless it reports.
     pub level: Option<Level>,
-    /// These four are as it last reported them. `closed_nodes` are unhealthy or draining.
+    /// These five are as it last reported them. `closed_nodes` are unhealthy or draining.
     pub nodes: u32,
     pub closed_nodes: u32,
     pub silent_nodes: u32,
+    /// Within the last day, and not back.
+    pub lost_nodes: u32,
     /// Those that it is home to, and the guests.
     pub applications: u64,
     /// Whether it has adopted the latest queues and policies.
@@ -113,6 +115,7 @@ pub(crate) async fn read(visit: &Visit) -> Result<Vec<Subcluster>> {
             nodes: room.nodes,
             closed_nodes: room.unhealthy_nodes,
             silent_nodes: room.silent_nodes,
+            lost_nodes: report.load.lost_nodes,
             applications: report.applications,
             up_to_date: report.tree_version >= pulse.tree.version,
             own_queues: report.has_own_queues,

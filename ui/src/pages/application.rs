@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
+use steelwool_model::abridge;
 
 use super::parts::{Action, ago, badge, bar, fact, lasted, prose, size};
 use super::{Page, applications, containers, links};
@@ -20,7 +21,7 @@ pub(super) async fn page(visit: &Visit, id: String) -> Result<Page> {
     let it = &detail.application;
     let body = html! {
         div #heading .heading {
-            div { h1 { bdi { (applications::title(it)) } " " (applications::status(it)) } p.id { (it.id) } }
+            div { h1 { bdi { (abridge(applications::title(it), 300)) } " " (applications::status(it)) } p.id { (it.id) } }
             div.actions {
                 @if let Some(page) = &detail.page {
                     a #own-page .button href=(page) { @if it.status.has_ended() { "History server" } @else { "Its own UI" } }

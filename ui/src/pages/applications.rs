@@ -47,7 +47,8 @@ pub(super) async fn page(visit: &Visit) -> Result<Page> {
                     thead { tr {
                         (sorting.heading("name", "Application", "")) th { "Status" }
                         (sorting.heading("user", "User", "minor")) (sorting.heading("queue", "Queue", "minor")) th.minor { "Home" }
-                        th.number.minor { "Containers" } (sorting.heading("memory", "Memory", "number minor"))
+                        th.number.minor { "Containers" } (sorting.heading("pending", "Pending", "number minor"))
+                        (sorting.heading("memory", "Memory", "number minor"))
                         (sorting.heading("submitted", "Submitted", "number")) (sorting.heading("finished", "Ended", "number minor"))
                         (sorting.heading("duration", "Duration", "number minor"))
                     } }
@@ -84,10 +85,8 @@ fn row(visit: &Visit, it: &Application) -> Markup {
             td.minor { a.subtle href=(visit.with(&[("user", &it.user)])) { (it.user) } }
             td.minor { a.subtle href=(visit.with(&[("queue", &it.queue)])) { (it.queue.strip_prefix("root.").unwrap_or(&it.queue)) } }
             td.minor { (it.home) }
-            td.number.minor {
-                @if it.containers > 0 { (number(it.containers)) }
-                @if it.waiting_containers > 0 { " " span.warning title="Pending" { "+" (number(it.waiting_containers)) } }
-            }
+            td.number.minor { @if it.containers > 0 { (number(it.containers)) } }
+            td.number.minor.warning { @if it.waiting_containers > 0 { span title=(counted(it.waiting_containers, "container")) { (memory(it.waiting.memory_mib)) } } }
             td.number.minor { @if it.containers > 0 { (memory(it.used.memory_mib)) } }
             td.number { (ago(visit, it.submitted_at_ms)) }
             td.number.minor { @if let Some(at) = it.finished_at_ms { (ago(visit, at)) } }
@@ -117,5 +116,11 @@ pub(super) fn gist(application: &Application) -> Option<String> {
         .strip_prefix("waiting in ")
         .and_then(|rest| rest.split_once(": "))
         .map_or(line, |(_, reason)| reason);
-    (!matches!(application.status, Status::Running | Status::Finished)).then(|| abridge(reason, 400))
+    // So does the failure of a task of `steelwool run`.
+    let reason =
+        match reason.split_once(" on node ").and_then(|(what, rest)| Some((what, rest.split_once(": ")?))) {
+            Some((what, (place, cause))) if place.contains(" in container_") => format!("{what}: {cause}"),
+            _ => reason.to_owned(),
+        };
+    (!matches!(application.status, Status::Running | Status::Finished)).then(|| abridge(&reason, 400))
 }

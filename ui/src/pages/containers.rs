@@ -132,10 +132,18 @@ pub(super) fn timelines(
                         (lanes(it))
                     }
                     div.minor {}
-                    div.axis { @for quarter in 1..=4 { span { "+" (span(Duration::from_millis(length / 4 * quarter))) } } }
+                    div.axis { @for quarter in 1..=4 { span { "+" (mark(length / 4 * quarter)) } } }
                 }
             }
         }
+    }
+}
+
+/// Whole seconds would repeat on a short axis.
+fn mark(millis: u64) -> String {
+    match millis {
+        1000..10_000 => format!("{:.1}s", millis as f64 / 1000.0),
+        _ => span(Duration::from_millis(millis)),
     }
 }
 
@@ -219,7 +227,7 @@ fn row(visit: &Visit, application: &str, subcluster: &str, it: &Container) -> Ma
                 None => span.soft { "asked " (memory(asked)) },
             } }
             td.number.minor { @if let Some(peak) = it.peak_memory_mib { (memory(peak)) } }
-            td.number.minor { @if let Some(used) = it.millicores { (format!("{:.2}", f64::from(used) / 1000.0)) span.soft { " of " (it.size.vcores) } } @else { span.soft { (it.size.vcores) } } }
+            td.number.minor { @if let Some(used) = it.millicores { (format!("{:.2}", f64::from(used) / 1000.0)) span.soft { " of " (it.size.vcores) } } @else { span.soft { "asked " (it.size.vcores) } } }
             td.number.minor { (ago(visit, it.granted_at_ms)) }
             td.number { (lasted(visit, it.granted_at_ms, it.ended_at_ms)) }
         }

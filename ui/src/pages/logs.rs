@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use serde::Deserialize;
-use steelwool_model::{ApplicationId, ApplicationReport, Timestamp};
+use steelwool_model::{ApplicationId, ApplicationReport, Error, Timestamp, abridge};
 
 use super::links::{self, segment};
 use super::parts::{badge, empty, hidden_fields, text_field};
@@ -46,7 +46,7 @@ pub(super) async fn page(visit: &Visit, id: String) -> Result<Page> {
 
     let heading = html! {
         div #heading .heading {
-            div { h1 { a href=(links::application(&id.to_string())) { bdi { (report.name) } } " · Logs" } p.id { (scope.container.clone().filter(|_| query.q.is_none()).unwrap_or(id.to_string())) } }
+            div { h1 { a href=(links::application(&id.to_string())) { bdi { (abridge(&report.name, 300)) } } " · Logs" } p.id { (scope.container.clone().filter(|_| query.q.is_none()).unwrap_or(id.to_string())) } }
             @if let Some(chosen) = chosen.filter(|_| query.q.is_none()) { div { (badge(chosen.state.name())) span.soft { " on " (chosen.node) } } }
         }
         (controls(visit, id, &known, &scope, &query))
@@ -65,6 +65,10 @@ pub(super) async fn page(visit: &Visit, id: String) -> Result<Page> {
                 Some(file) => {
                     (scope.file, scope.node) = (Some(file.name.clone()), Some(file.node.clone()));
                     viewer(visit, &report, &files, file, &scope, &query).await?
+                }
+                // A refresh must not take away a log that is open.
+                None if visit.is_refresh && !visit.gaps().warnings.is_empty() => {
+                    return Err(Error::unavailable("its logs cannot be read now").into());
                 }
                 None => empty(
                     "No logs",
@@ -154,7 +158,7 @@ async fn viewer(
         // The script leaves this element's text and `data-next` as they are.
         pre.log id={ "log-" (file.container) "-" (segment(&file.name)) } tabindex="0" aria-label=(file.name)
             data-follows=[is_at_end.then(|| address(&source, [("node", &file.node)]))]
-            data-grows[may_grow] data-length=(file.length)
+            data-container=(file.container) data-file=(file.name) data-grows[may_grow] data-length=(file.length)
             data-next=(part.next) data-at-end[query.offset.or(around).is_none()] {
             // A parser drops one newline here.
             "\n"

@@ -1,6 +1,7 @@
 //! A ResourceManager's own page.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::http::Uri;
@@ -13,6 +14,9 @@ use super::parts::badge;
 use super::{Page, frame, subclusters};
 use crate::api::subclusters::Member;
 use crate::assets;
+
+/// A peer that the leader has not heard from for this long is shown as unreachable.
+const LONGEST_SILENCE: Duration = Duration::from_secs(3);
 
 /// Serves `/` and `/cluster/**` with the member's role, and links to the same place on each of `routers`.
 ///
@@ -33,11 +37,11 @@ fn page(routers: &[String], path: &str, reports: &[MemberReport]) -> Response {
     // A member asks nothing of its peers, so only a leader can say anything of them.
     let is_leader = members.first().is_some_and(|own| own.role == "leader");
     members.truncate(if is_leader { members.len() } else { 1 });
-    members
-        .iter_mut()
-        .zip(reports)
-        .skip(1)
-        .for_each(|(it, report)| it.role = if report.votes { "follower" } else { "learner" });
+    for (peer, report) in members.iter_mut().zip(reports).skip(1) {
+        if report.silence.is_some_and(|silence| silence < LONGEST_SILENCE) {
+            peer.role = if report.votes { "follower" } else { "learner" };
+        }
+    }
     let body = html! {
         @for (own, report) in members.iter().zip(reports).take(1) {
             div #heading .heading { div { h1 { (own.id) " " (badge(own.role)) } p.soft { "A ResourceManager of subcluster " (report.subcluster) } } }

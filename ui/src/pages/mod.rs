@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::Path;
-use axum::response::Response;
+use axum::response::{Redirect, Response};
 use axum::routing::get;
 use maud::Markup;
 
@@ -68,6 +68,8 @@ pub(crate) fn routes() -> Router<Arc<dyn Source>> {
         )
         .route("/subclusters", get(|visit| show(Subclusters, visit, subclusters::page)))
         .route("/policies", get(|visit| show(Policies, visit, policies::page)))
+        .route("/applications/", get(async || Redirect::to("/applications")))
+        .route("/nodes/", get(async || Redirect::to("/nodes")))
         .merge(shortcuts::routes())
 }
 

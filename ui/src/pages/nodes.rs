@@ -8,7 +8,7 @@ use super::parts::{
     text_field,
 };
 use super::{Page, links, node_map};
-use crate::api::nodes::{Filter, Inventory, Node, Nodes, Paging};
+use crate::api::nodes::{Filter, Inventory, Node, Nodes, Paging, UNKNOWN};
 use crate::failure::Result;
 use crate::visit::Visit;
 use crate::words::{capitalised, number};
@@ -27,7 +27,9 @@ pub(super) async fn page(visit: &Visit) -> Result<Page> {
         .sum();
     let states: Vec<_> = NodeState::ALL
         .iter()
-        .filter_map(|state| Some((state.as_str().to_lowercase(), *counts.get(state.as_str())?)))
+        .map(|state| state.as_str())
+        .chain([UNKNOWN])
+        .filter_map(|state| Some((state.to_lowercase(), *counts.get(state)?)))
         .collect();
     let tab = |label: &str, count: u64| html! { (capitalised(label)) " " span.soft { (number(count)) } };
     let tabs = states.iter().map(|(state, count)| (state.as_str(), tab(state, *count)));

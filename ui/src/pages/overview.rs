@@ -43,6 +43,7 @@ fn attention(concerns: &[Concern]) -> Markup {
         let address = match concern.about {
             Subject::Subcluster => links::subcluster(subcluster),
             Subject::Nodes => links::nodes(&[("subcluster", subcluster)]),
+            Subject::Lost => links::nodes(&[("subcluster", subcluster), ("state", "lost")]),
             Subject::Waiting => links::applications(&[("status", "waiting"), ("sort", "duration")]),
         };
         let tone = match concern.severity {
@@ -96,8 +97,9 @@ fn tiles(Overview { total, subclusters, applications, .. }: &Overview, bursts: &
             a.tile href="/nodes" {
                 h2 { "Nodes" }
                 strong { (number(nodes(|it| it.nodes))) small { "take work" } }
+                @let lost = nodes(|it| if it.burst.is_none() { it.lost_nodes } else { 0 });
                 @let (closed, silent) = (nodes(|it| it.closed_nodes), nodes(|it| it.silent_nodes));
-                p { b.warning[closed > 0] { (number(closed)) " unhealthy or draining" } " · " b.critical[silent > 0] { (number(silent)) " silent" } }
+                p { b.warning[closed > 0] { (number(closed)) " unhealthy or draining" } " · " b.critical[silent > 0] { (number(silent)) " silent" } @if lost > 0 { " · " b.critical { (number(lost)) " lost" } } }
             }
             @if !bursts.is_empty() {
                 a.tile href="/subclusters" {
@@ -187,11 +189,12 @@ fn short_lists(visit: &Visit, highlights: &Highlights) -> Markup {
                 all: &[Application],
                 none: &str,
                 figure: &dyn Fn(&Application) -> Markup| {
+        let id = if sort == "pending" { sort } else { status };
         html! {
-            section.card id=(status) {
+            section.card id=(id) {
                 header { h2 { (title) } a href=(links::applications(&[("status", status), ("sort", sort)])) { "See all" } }
                 @if all.is_empty() { p.empty { (none) } }
-                ul.rows { @for it in all { li id={ (status) "-" (it.id) } {
+                ul.rows { @for it in all { li id={ (id) "-" (it.id) } {
                     (applications::name(it)) span.figure { (figure(it)) }
                     p.aside { (applications::gist(it).unwrap_or_else(|| format!("{} in {} · {}", it.user, it.queue, counted(it.containers, "container")))) }
                 } } }
@@ -201,6 +204,7 @@ fn short_lists(visit: &Visit, highlights: &Highlights) -> Markup {
     html! {
         div #lists .columns {
             (list("Waiting longest", ["waiting", "duration"], &highlights.longest_waiting, "Every application has started.", &|it| html! { (lasted(visit, it.submitted_at_ms, None)) }))
+            (list("Running, with most pending", ["running", "pending"], &highlights.most_pending, "All have what they asked for.", &|it| html! { (memory(it.waiting.memory_mib)) }))
             (list("Failed lately", ["failed", "finished"], &highlights.latest_failed, "None has failed in the last hour.", &|it| ago(visit, it.finished_at_ms.unwrap_or_default())))
             (list("Largest running", ["running", "memory"], &highlights.largest_running, "Nothing is running.", &|it| html! { (memory(it.used.memory_mib)) }))
         }

@@ -41,6 +41,7 @@ fn subcluster(visit: &Visit, it: &Subcluster) -> Markup {
                     (number(it.nodes))
                     @if it.closed_nodes > 0 { span.warning { ", " (number(it.closed_nodes)) " unhealthy or draining" } }
                     @if it.silent_nodes > 0 { span.critical { ", " (number(it.silent_nodes)) " silent" } }
+                    @if it.lost_nodes > 0 { span.critical { ", " (number(it.lost_nodes)) " lost within a day" } }
                 }))
                 (fact("Queues and policies", html! { @if it.up_to_date { "Up to date" } @else { span.warning { "Not yet adopted" } } @if it.own_queues { ", with its own tree" } }))
                 @if let Some(at) = it.last_heard_at_ms { (fact("Last report", ago(visit, at))) }

@@ -1,6 +1,7 @@
-//! Measurements on a cluster that has real nodes. Each prints its result as one line of JSON.
+//! Measurements that need no imitation nodes. Each prints its result as one line of JSON.
 
 mod launches;
+mod leaders;
 mod submissions;
 mod tasks;
 
@@ -8,7 +9,7 @@ use clap::{Subcommand, value_parser};
 
 use crate::Outcome;
 use crate::conductor::print;
-use crate::plan::Plan;
+use crate::plan::{Plan, Service};
 
 #[derive(Subcommand)]
 pub(crate) enum Trial {
@@ -28,6 +29,16 @@ pub(crate) enum Trial {
         #[arg(long, default_value_t = 32, value_parser = value_parser!(u32).range(1..=1000))]
         clients: u32,
     },
+    /// In place of the load, imitate the leaders of subclusters of 10,000 nodes, and time changes of policy
+    Leaders {
+        #[arg(long, default_value_t = 100, value_parser = value_parser!(u32).range(1..=1000))]
+        count: u32,
+        #[arg(long, default_value_t = 10)]
+        changes: u32,
+        /// A further Router, which takes its share of the leaders
+        #[arg(long, value_name = "HOST:PORT")]
+        other_router: Vec<String>,
+    },
     /// In place of the load, time an unmanaged master that runs `true` in containers on real nodes
     Tasks {
         #[arg(long, default_value_t = 100, value_parser = value_parser!(u32).range(1..=10_000_000))]
@@ -39,6 +50,10 @@ pub(crate) async fn run(plan: &Plan, trial: &Trial) -> Outcome {
     print(&match *trial {
         Trial::Launches { rounds, at_once } => launches::run(plan, rounds, at_once).await?,
         Trial::Submissions { count, clients } => submissions::run(plan, count, clients).await?,
+        Trial::Leaders { count, changes, ref other_router } => {
+            let routers = [plan.addresses(Service::Client), other_router.clone()].concat();
+            leaders::run(&routers, count, changes).await?
+        }
         Trial::Tasks { count } => tasks::run(plan, count).await?,
     })
 }

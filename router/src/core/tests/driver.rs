@@ -49,7 +49,7 @@ fn silence_never_moves_an_application_however_long_it_lasts() {
 fn a_resubmission_through_another_router_goes_to_the_stored_home() {
     let mut world = World::new(&[16, 8]);
     leave_half_done(&mut world);
-    world.home(2).entry.summary.load.unlabelled.free.memory_mib = 60 * 1024;
+    world.home(2).summary().load.unlabelled.free.memory_mib = 60 * 1024;
     world.directory = Directory::default();
     world.pass(POLL * 2);
     world.submit(spec()).unwrap();
@@ -156,7 +156,7 @@ fn a_repeat_succeeds_after_the_end_and_though_it_would_no_longer_be_valid() {
     let mut world = World::new(&[8]);
     world.submit(spec()).unwrap();
     world.end_and_forget(1);
-    world.home(1).entry.summary.load.unlabelled.largest_nodes = [Resources::new(1, 1)].into_iter().collect();
+    world.home(1).summary().load.unlabelled.largest_nodes = [Resources::new(1, 1)].into_iter().collect();
     world.pass(POLL);
     world.submit(spec()).unwrap();
     assert_eq!(world.runs(), [1]);
@@ -192,7 +192,7 @@ fn a_late_row_does_not_run_a_finished_application_again() {
 #[test]
 fn a_stale_count_is_corrected_by_the_home_and_the_row_is_read_again() {
     let mut world = World::new(&[8]);
-    world.home(1).entry.summary.forgotten = 5;
+    world.home(1).summary().forgotten = 5;
     let mut driver = world.submission();
     let admit = world.run_until(&mut driver, Reply::Ready, is_admit);
     let stale = world.perform(admit);
@@ -261,7 +261,7 @@ fn a_running_application_can_be_killed_while_the_store_is_down() {
 fn an_unmanaged_application_needs_no_node_for_its_master() {
     let mut world = World::new(&[8, 8]);
     world.home(1).refusal = Some("it is full");
-    world.home(2).entry.summary.load = Load::default();
+    world.home(2).summary().load = Load::default();
     world.pass(POLL);
     let mut unmanaged = ApplicationSpec::unmanaged("driver");
     unmanaged.master_size = Resources::new(u64::MAX, u32::MAX);

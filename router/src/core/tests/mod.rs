@@ -64,6 +64,9 @@ struct Home {
 }
 
 impl Home {
+    fn summary(&mut self) -> &mut Summary {
+        std::sync::Arc::make_mut(&mut self.entry.summary)
+    }
     fn new(number: u32, free_gib: u64) -> Self {
         let (node, free) = (Resources::new(64 * 1024, 64), Resources::new(free_gib * 1024, 64));
         let member = Member {
@@ -95,7 +98,7 @@ impl Home {
             census: Default::default(),
             nominees: Vec::new(),
         };
-        let entry = RosterEntry { member, summary, beats: 1, beat_at: Timestamp(0) };
+        let entry = RosterEntry { member, summary: summary.into(), beats: 1, beat_at: Timestamp(0) };
         Self { entry, down: false, refusal: None, has: BTreeSet::new(), runs: 0, asked: 0, killed_for: None }
     }
 
@@ -181,7 +184,7 @@ impl World {
     fn end_and_forget(&mut self, home: u32) {
         self.rows.get_mut(&APP).unwrap().stage = Stage::Ended;
         assert!(self.home(home).has.remove(&APP));
-        self.home(home).entry.summary.forgotten += 1;
+        self.home(home).summary().forgotten += 1;
     }
 
     fn deadline(&self) -> Timestamp {

@@ -101,7 +101,7 @@ fn a_labelled_master_waits_for_a_subcluster_that_has_the_label() {
     let error = world.submit(labelled.clone()).unwrap_err();
     assert!(error.is_retriable() && error.message().contains("a node labelled gpu"), "{error}");
 
-    let load = &mut world.home(2).entry.summary.load;
+    let load = &mut world.home(2).summary().load;
     load.labelled.insert(gpu, load.unlabelled.clone());
     world.submit(labelled).unwrap();
     assert_eq!(world.runs(), [0, 1]);

@@ -14,6 +14,10 @@ pub(super) fn readable(bytes: &[u8]) -> String {
     if let Some(colours) = COLOURS.as_ref().filter(|_| text.contains('\x1b')) {
         text = colours.replace_all(&text, "").into_owned();
     }
+    // A progress bar draws each of its lines over the last.
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n").replace('\r', "\n");
+    }
     text.retain(|c| !c.is_control() || c == '\n' || c == '\t');
     text
 }
@@ -95,6 +99,7 @@ mod tests {
     #[test]
     fn text_is_made_readable_and_never_cut_within_a_character() {
         assert_eq!(readable(b"\x1b[1;31mred\x1b[0m\r\n\0\xff\t<b>"), "red\n\u{fffd}\t<b>");
+        assert_eq!(readable(b"10%\r20%\r\n"), "10%\n20%\n");
         let text = "a🧶".as_bytes();
         assert_eq!([1, 2, 4, 5].map(|length| whole_characters(&text[..length])), [1, 1, 1, 5]);
         assert_eq!(whole_characters(b"a\xff"), 2);
