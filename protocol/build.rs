@@ -30,6 +30,10 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     tonic_prost_build::configure()
         .bytes(".")
+        // A message has thousands of events, and each is as large as its largest kind.
+        .boxed(".steelwool.internal.v1.LegEvent.kind.inherited")
+        .boxed(".steelwool.internal.v1.LegEvent.kind.node")
+        .boxed(".steelwool.internal.v1.Granted.site")
         .build_transport(false)
         .codec_path("crate::grpc::Codec")
         .compile_fds(compiler.file_descriptor_set())?;

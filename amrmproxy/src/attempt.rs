@@ -33,7 +33,7 @@ pub(crate) struct Attempt {
 }
 
 enum Journal {
-    File(JournalFile),
+    File(Box<JournalFile>),
     Home(Box<HomeJournal>),
     /// The attempt is over, and its ledger only says so.
     Closed,
@@ -70,7 +70,7 @@ impl Attempt {
         let token = self.token.clone();
         if let Some(path) = &self.journal_path {
             let (file, journal) = JournalFile::open(path).map_err(|error| unusable(path, &error))?;
-            return Ok((Journal::File(file), Ledger::new(now(), token, journal)));
+            return Ok((Journal::File(Box::new(file)), Ledger::new(now(), token, journal)));
         }
         match HomeJournal::open(&self.home, &token).await? {
             Opening::Opened(journal) => {
@@ -163,7 +163,7 @@ impl Shell<'_> {
     async fn carry_out(&mut self, output: Output) -> Result<()> {
         match output {
             Output::Journal(record) => match &mut self.journal {
-                Journal::File(file) => file.append(&record).map_err(|error| unusable(file.path(), &error))?,
+                Journal::File(file) => file.append(record).map_err(|error| unusable(file.path(), &error))?,
                 Journal::Home(journal) => journal.append(record).await?,
                 Journal::Closed => {
                     return Err(Error::internal("the ledger of an ended attempt has a record to keep"));

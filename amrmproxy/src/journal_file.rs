@@ -10,12 +10,14 @@ use std::path::{Path, PathBuf};
 
 use crate::ledger::{Journal, Record};
 
-/// The file is folded into one record once it is this much larger than twice its size after the last fold.
+/// The file is folded into one record once it is this much larger than `GROWTH` times its size after the last fold.
 const SLACK: u64 = 256 * 1024;
+const GROWTH: u64 = 16;
 
 pub(crate) struct JournalFile {
     path: PathBuf,
     file: File,
+    sum: Journal,
     length: u64,
     folded_length: u64,
 }
@@ -25,13 +27,15 @@ impl JournalFile {
     pub(crate) fn open(path: &Path) -> io::Result<(Self, Journal)> {
         let journal = read(path)?;
         // Writing it afresh also drops a last record that a crash cut short. No reply depended on that one.
+        Ok((Self::create(path, journal.clone())?, journal))
+    }
+
+    fn create(path: &Path, sum: Journal) -> io::Result<Self> {
         let draft = path.with_extension("draft");
         let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-        let bytes = frame(&journal.clone().into_checkpoint())?;
-        file.write_all(&bytes)?;
+        let length = write_frame(&mut file, &sum.clone().into_checkpoint())?;
         fs::rename(&draft, path)?;
-        let length = bytes.len() as u64;
-        Ok((Self { path: path.to_owned(), file, length, folded_length: length }, journal))
+        Ok(Self { path: path.to_owned(), file, sum, length, folded_length: length })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -39,21 +43,22 @@ impl JournalFile {
     }
 
     /// After an error, open the file again before appending.
-    pub(crate) fn append(&mut self, record: &Record) -> io::Result<()> {
-        let bytes = frame(record)?;
-        self.file.write_all(&bytes)?;
-        self.length += bytes.len() as u64;
-        if self.length > 2 * self.folded_length + SLACK {
-            *self = Self::open(&self.path)?.0;
+    pub(crate) fn append(&mut self, record: Record) -> io::Result<()> {
+        self.length += write_frame(&mut self.file, &record)?;
+        self.sum.add(record);
+        if self.length > GROWTH * self.folded_length + SLACK {
+            *self = Self::create(&self.path, std::mem::take(&mut self.sum))?;
         }
         Ok(())
     }
 }
 
-fn frame(record: &Record) -> io::Result<Vec<u8>> {
+/// Gives its length.
+fn write_frame(file: &mut File, record: &Record) -> io::Result<u64> {
     let body = record.encode();
     let length = u32::try_from(body.len()).map_err(io::Error::other)?;
-    Ok([&length.to_be_bytes()[..], &crc32fast::hash(&body).to_be_bytes(), &body].concat())
+    let frame = [&length.to_be_bytes()[..], &crc32fast::hash(&body).to_be_bytes(), &body].concat();
+    file.write_all(&frame).map(|()| frame.len() as u64)
 }
 
 fn read(path: &Path) -> io::Result<Journal> {
@@ -102,7 +107,7 @@ mod tests {
         let (mut file, _) = JournalFile::open(&path).unwrap();
         let mut ends = vec![file.length];
         for record in &records {
-            file.append(record).unwrap();
+            file.append(record.clone()).unwrap();
             ends.push(file.length);
         }
         let bytes = fs::read(&path).unwrap();
@@ -119,9 +124,9 @@ mod tests {
         let path = folder.path().join("journal");
         let records: Vec<_> = sample_records().into_iter().cycle().take(3000).collect();
         let (mut file, _) = JournalFile::open(&path).unwrap();
-        records.iter().for_each(|record| file.append(record).unwrap());
+        records.iter().for_each(|record| file.append(record.clone()).unwrap());
         assert!(records.iter().map(|record| record.encode().len() as u64).sum::<u64>() > 2 * SLACK);
-        assert!(fs::metadata(&path).unwrap().len() < SLACK + 8192);
+        assert!(fs::metadata(&path).unwrap().len() < SLACK + GROWTH * 4096);
         assert_eq!(JournalFile::open(&path).unwrap().1, sum(&records));
     }
 

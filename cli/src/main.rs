@@ -1,5 +1,6 @@
 //! The `steelwool` command: the client, the three daemons and the programs that run beside containers.
 
+mod allocator;
 mod app;
 mod config;
 mod daemons;
@@ -95,6 +96,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    allocator::start_small();
     // Steelwool starts these itself. They take their arguments raw, and the supervisor must have no other thread.
     let mut arguments = std::env::args_os().skip(1);
     let outcome = match arguments.next().as_ref().and_then(|name| name.to_str()) {

@@ -6,11 +6,10 @@ use futures::StreamExt;
 use steelwool_daemon::DaemonError;
 use steelwool_model::node_stream::{KEEP_ALIVE_INTERVAL, NodeReply, NodeRequest};
 use steelwool_model::{Error, Result};
-use steelwool_protocol::Duplex;
 use steelwool_protocol::leader::Visits;
 use steelwool_protocol::subcluster_service::SubclusterClient;
 use steelwool_protocol::tokens::NodeKey;
-use tokio::sync::mpsc;
+use steelwool_protocol::{Duplex, Outgoing};
 
 use crate::server::Shared;
 
@@ -63,7 +62,7 @@ async fn converse(shared: &Shared, client: SubclusterClient) -> Result<String> {
     }
 }
 
-async fn speak(shared: &Shared, outgoing: &mpsc::Sender<NodeRequest>) {
+async fn speak(shared: &Shared, outgoing: &Outgoing<NodeRequest>) {
     loop {
         let request = match tokio::time::timeout(KEEP_ALIVE_INTERVAL, shared.request_ready.notified()).await {
             Ok(()) => shared.node.call(|node, _| node.next_request()).await.ok().flatten(),

@@ -33,7 +33,7 @@ pub mod time_text;
 pub mod tokens;
 pub mod transport;
 
-pub use duplex::Duplex;
+pub use duplex::{Duplex, Outgoing};
 pub use grpc::GrpcServer;
 pub use tonic::async_trait;
 pub use tonic::service::Routes;

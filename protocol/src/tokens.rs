@@ -46,8 +46,11 @@ trait Claims: Wire<Self::Message> {
     const NAME: &str;
 
     fn identifier(self) -> Bytes {
-        let header = [VERSION, Self::KIND, KEY_ID];
-        [&header[..], &self.to_wire().encode_to_vec()].concat().into()
+        let (header, claims) = ([VERSION, Self::KIND, KEY_ID], self.to_wire());
+        let mut identifier = Vec::with_capacity(header.len() + claims.encoded_len());
+        identifier.extend(header);
+        claims.encode_raw(&mut identifier);
+        identifier.into()
     }
 
     /// Reads the claims without checking who made them.

@@ -11,7 +11,7 @@ use futures::{Stream, StreamExt, stream};
 use http::Uri;
 use http_body_util::BodyExt;
 use steelwool_model::{Error, ErrorKind, Result};
-use tokio::sync::mpsc;
+
 use tonic::body::Body;
 use tonic::transport::Endpoint;
 use tonic::{Request, Response, Status, Streaming};
@@ -19,7 +19,7 @@ use tower::util::MapResponse;
 
 use crate::grpc::{self, status};
 use crate::wire::{MAX_WAIT, Wire};
-use crate::{BoxStream, duplex};
+use crate::{BoxStream, Outgoing, duplex};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -157,7 +157,7 @@ pub(crate) fn request<W>(message: impl Wire<W>) -> Request<W> {
 
 /// The requests of a two-way stream, and where to put them. `first` goes out with the call, so it costs no
 /// round trip of its own.
-pub(crate) fn two_way<W: 'static, T: Wire<W> + Send + 'static>(first: T) -> (mpsc::Sender<T>, Requests<W>) {
+pub(crate) fn two_way<W: 'static, T: Wire<W> + Send + 'static>(first: T) -> (Outgoing<T>, Requests<W>) {
     let (outgoing, rest) = duplex::queue();
     (outgoing, Requests(stream::iter([first]).chain(rest).map(T::to_wire).boxed()))
 }

@@ -9,8 +9,7 @@ use steelwool_daemon::now;
 use steelwool_federation_store::Standing;
 use steelwool_model::membership::{MembershipReply, MembershipRequest, Outcome, Summary};
 use steelwool_model::{Error, Result};
-use steelwool_protocol::Duplex;
-use tokio::sync::mpsc::Sender;
+use steelwool_protocol::{Duplex, Outgoing};
 use tokio::time::Instant;
 
 use crate::router::{Router, View};
@@ -41,7 +40,7 @@ fn log_end(first: &Summary, error: &Error) {
 }
 
 /// A slow reader skips views and gets the latest. Ends when the leader has gone.
-async fn push_views(router: &Router, replies: &Sender<MembershipReply>, public_key: &[u8]) -> Option<()> {
+async fn push_views(router: &Router, replies: &Outgoing<MembershipReply>, public_key: &[u8]) -> Option<()> {
     let mut views = router.watch();
     let mut sent: Option<View> = None;
     loop {
@@ -65,7 +64,7 @@ async fn push_views(router: &Router, replies: &Sender<MembershipReply>, public_k
 
 struct Intake<'a> {
     router: &'a Arc<Router>,
-    replies: &'a Sender<MembershipReply>,
+    replies: &'a Outgoing<MembershipReply>,
     standing: Option<Standing>,
     failing_since: Option<Instant>,
 }

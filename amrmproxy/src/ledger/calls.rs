@@ -1,5 +1,6 @@
 //! The ApplicationMaster's side: its calls, the sequence of replies, and what the home must hear of it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use steelwool_model::leg::LegRequest;
@@ -26,7 +27,7 @@ pub(super) enum Ending {
 pub(super) struct Master {
     registered: Option<Registered>,
     pub(super) tracking_url: String,
-    last_reply: Allocation,
+    last_reply: Arc<Allocation>,
     /// Where the last reply's grants are, for the asks that name places.
     pub(super) last_sites: Vec<(AskKey, Site)>,
     pub(super) newest_call: Option<CallMark>,
@@ -62,7 +63,7 @@ impl Master {
         registered: Option<Registered>,
         tracking_url: String,
         newest_call: Option<CallMark>,
-        last_reply: Allocation,
+        last_reply: Arc<Allocation>,
         last_sites: Vec<(AskKey, Site)>,
     ) -> Self {
         Self {
@@ -206,7 +207,7 @@ impl Ledger {
 
         if is_repeat {
             self.journal(None);
-            self.answer(call, Ok(Answer::Allocate(self.master.last_reply.clone())));
+            self.answer(call, Ok(Answer::Allocate(self.master.last_reply().clone())));
             return Ok(());
         }
         self.legs.values_mut().for_each(|leg| leg.acknowledged = leg.replied);
@@ -303,8 +304,9 @@ impl Ledger {
                 nodes => nodes,
             };
         let mut delivery = self.inventory.deliver(allocation);
-        delivery.allocation.preempted = self.warnings().cloned().collect();
-        delivery.allocation.preempted.sort_by_key(|warning| warning.container);
+        let preempted = &mut Arc::make_mut(&mut delivery.allocation).preempted;
+        preempted.extend(self.warnings().cloned());
+        preempted.sort_by_key(|warning| warning.container);
         for (id, leg) in self.legs.iter_mut().filter(|(_, leg)| leg.replied < leg.received) {
             leg.replied = leg.received;
             delivery.cursors.push((*id, leg.received));
@@ -312,7 +314,7 @@ impl Ledger {
         (self.master.last_reply, self.master.last_sites) =
             (delivery.allocation.clone(), delivery.sites.clone());
         self.journal(Some(delivery));
-        self.master.last_reply.clone()
+        self.master.last_reply().clone()
     }
 
     pub(super) fn end(&mut self, now: Timestamp, ending: Ending) {

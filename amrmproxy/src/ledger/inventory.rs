@@ -203,11 +203,16 @@ impl Inventory {
 
     /// Moves all that has arrived into a reply, but for incomplete gangs.
     pub(super) fn deliver(&mut self, mut allocation: Allocation) -> Delivery {
-        let (due, withheld): (BTreeMap<_, _>, _) =
-            std::mem::take(&mut self.ready).into_iter().partition(|(_, (grant, _))| !self.is_withheld(grant));
-        self.ready = withheld;
+        let grants = self.ready.values().map(|(grant, _)| grant);
+        let incomplete: BTreeSet<_> =
+            grants.filter(|it| self.is_withheld(it)).map(|it| it.key.clone()).collect();
         let mut sites = Vec::new();
-        for (container, (grant, token)) in due {
+        allocation.granted.reserve(self.ready.len());
+        for (container, (grant, token)) in std::mem::take(&mut self.ready) {
+            if incomplete.contains(&grant.key) {
+                self.ready.insert(container, (grant, token));
+                continue;
+            }
             if let Some(ask) = self.asks.get_mut(&grant.key) {
                 let site = ask.remove_ready(container).unwrap_or_default();
                 ask.wish.count_down(&site);
@@ -224,7 +229,7 @@ impl Inventory {
             allocation.ended.push(end);
         }
         let (vanished, withheld) = (std::mem::take(&mut self.vanished), self.ready.keys().copied().collect());
-        Delivery { allocation, sites, cursors: Vec::new(), vanished, withheld }
+        Delivery { allocation: allocation.into(), sites, cursors: Vec::new(), vanished, withheld }
     }
 
     pub(super) fn deliver_inherited(&mut self, node_tokens: &mut Vec<NodeToken>) -> Vec<Grant> {

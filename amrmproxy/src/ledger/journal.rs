@@ -1,6 +1,7 @@
 //! What a proxy writes down, so that a successor can carry on as if nothing had happened.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use steelwool_model::queues::Terms;
@@ -45,7 +46,7 @@ pub(super) type CallMark = (u32, Option<u64>);
 /// A reply, and how far into each leg's events it reaches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Delivery {
-    pub(super) allocation: Allocation,
+    pub(super) allocation: Arc<Allocation>,
     /// Where its grants are, for the asks that name places.
     pub(super) sites: Vec<(AskKey, Site)>,
     pub(super) cursors: Vec<(LegId, u64)>,
@@ -61,7 +62,7 @@ pub struct Journal {
     pub(super) registered: Option<Registered>,
     pub(super) tracking_url: String,
     pub(super) newest_call: Option<CallMark>,
-    pub(super) last_reply: Allocation,
+    pub(super) last_reply: Arc<Allocation>,
     pub(super) last_sites: Vec<(AskKey, Site)>,
     pub(super) terms: Option<Terms>,
     pub(super) precedents: Precedents,

@@ -29,9 +29,10 @@ const SQLITE_SETTINGS: &str =
     "PRAGMA busy_timeout = 3000; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON";
 
 /// Compare-and-set relies on read committed. The time-outs free the locks of a Router that has frozen or left.
+/// Under its default costs the planner would search the history by reading every row, with workers started afresh.
 const POSTGRES_SETTINGS: &str = "SET default_transaction_isolation = 'read committed';
     SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s';
-    SET client_min_messages = warning";
+    SET client_min_messages = warning; SET random_page_cost = 1.1; SET max_parallel_workers_per_gather = 0";
 
 pub(super) struct Target {
     options: AnyConnectOptions,

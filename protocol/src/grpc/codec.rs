@@ -3,8 +3,7 @@ use std::marker::PhantomData;
 use bytes::Buf;
 use prost::Message;
 use tonic::Status;
-use tonic::codec::{BufferSettings, DecodeBuf, Decoder};
-use tonic_prost::ProstEncoder;
+use tonic::codec::{BufferSettings, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
 use super::status;
 use crate::wire;
@@ -12,6 +11,8 @@ use crate::wire;
 /// prost's codec, except that bytes which do not parse are the sender's fault. The stock one reports them as
 /// it does a broken connection, which callers would retry.
 pub(crate) struct Codec<Out, In>(PhantomData<(Out, In)>);
+
+pub(crate) struct Writer<Out>(PhantomData<Out>);
 
 pub(crate) struct Parser<In>(PhantomData<In>);
 
@@ -24,11 +25,11 @@ impl<Out, In> Default for Codec<Out, In> {
 impl<Out: Message + 'static, In: Message + Default + 'static> tonic::codec::Codec for Codec<Out, In> {
     type Encode = Out;
     type Decode = In;
-    type Encoder = ProstEncoder<Out>;
+    type Encoder = Writer<Out>;
     type Decoder = Parser<In>;
 
     fn encoder(&mut self) -> Self::Encoder {
-        ProstEncoder::new(BufferSettings::default())
+        Writer(PhantomData)
     }
 
     fn decoder(&mut self) -> Self::Decoder {
@@ -36,9 +37,33 @@ impl<Out: Message + 'static, In: Message + Default + 'static> tonic::codec::Code
     }
 }
 
+/// They start small, since a leader has two for every node and application.
+fn buffers() -> BufferSettings {
+    BufferSettings::new(128, 32 * 1024)
+}
+
+impl<Out: Message> Encoder for Writer<Out> {
+    type Item = Out;
+    type Error = Status;
+
+    fn encode(&mut self, message: Out, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
+        buffer.reserve(message.encoded_len());
+        message.encode_raw(buffer);
+        Ok(())
+    }
+
+    fn buffer_settings(&self) -> BufferSettings {
+        buffers()
+    }
+}
+
 impl<In: Message + Default> Decoder for Parser<In> {
     type Item = In;
     type Error = Status;
+
+    fn buffer_settings(&self) -> BufferSettings {
+        buffers()
+    }
 
     fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<In>, Status> {
         // From a slice, so that bytes fields are copied: a token that is kept must not keep the whole

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use steelwool_model::leg::{Closure, LegEvent, LegNews, LegReply, LegRequest, LegUpdate, Locality, Target};
+use steelwool_model::leg::{Closure, LegReply, LegRequest, LegUpdate, Locality, Target};
 use steelwool_model::{AskKey, Error, Place, Preempted, Result};
 
 use super::field::{abridged, progress, required, variant};
 use super::internal::closure::Kind as Close;
-use super::internal::leg_event::Kind as Event;
+
 use super::internal::leg_reply::Kind as Reply;
 use super::internal::leg_request::Kind as Request;
 use super::{Wire, internal, v1};
@@ -15,7 +15,6 @@ use super::{Wire, internal, v1};
 mirror!(AskKey <=> internal::AskKey { priority, request_id, #[required] size });
 mirror!(Target <=> internal::Target { ask, #[required] key, total, label, gang, locality });
 mirror!(LegUpdate <=> internal::LegUpdate { version, complete, targets, forget, release, blacklist, acknowledged });
-mirror!(LegNews <=> internal::LegNews { first, events, confirmed, settled, #[required] load, preempted });
 mirror!(Preempted <=> internal::Preempted { #[required] container, priority, #[required] size });
 mirror!(Locality <=> internal::Locality { hosts, racks, strict });
 tuple!(internal::Places { places: Vec<Place> });
@@ -117,43 +116,6 @@ impl Wire<internal::LegReply> for LegReply {
             Reply::SecondaryLost(secondary) => Self::SecondaryLost(Wire::from_wire(secondary)?),
             Reply::Registered(_) => Self::Registered,
             Reply::Closed(closure) => Self::Closed(Wire::from_wire(closure)?),
-        })
-    }
-}
-
-impl Wire<internal::LegEvent> for LegEvent {
-    fn to_wire(self) -> internal::LegEvent {
-        let kind = match self {
-            Self::Granted { ask, grant, node_token, places } => Event::Granted(internal::Granted {
-                places: places.to_wire(),
-                ask: ask.to_wire(),
-                grant: Some(grant.to_wire()),
-                node_token: Some(node_token.to_wire()),
-            }),
-            Self::Inherited { grant, node_token } => Event::Inherited(internal::Inherited {
-                grant: Some(grant.to_wire()),
-                node_token: Some(node_token.to_wire()),
-            }),
-            Self::Ended(end) => Event::Ended(end.to_wire()),
-            Self::Node(node) => Event::Node(node.to_wire()),
-        };
-        internal::LegEvent { kind: Some(kind) }
-    }
-
-    fn from_wire(wire: internal::LegEvent) -> Result<Self> {
-        Ok(match variant(wire.kind, "LegEvent")? {
-            Event::Granted(granted) => Self::Granted {
-                ask: Wire::from_wire(granted.ask)?,
-                grant: required(granted.grant, "Granted.grant")?,
-                node_token: required(granted.node_token, "Granted.node_token")?,
-                places: Wire::from_wire(granted.places)?,
-            },
-            Event::Inherited(inherited) => Self::Inherited {
-                grant: required(inherited.grant, "Inherited.grant")?,
-                node_token: required(inherited.node_token, "Inherited.node_token")?,
-            },
-            Event::Ended(end) => Self::Ended(Wire::from_wire(end)?),
-            Event::Node(node) => Self::Node(Wire::from_wire(node)?),
         })
     }
 }

@@ -15,6 +15,7 @@ mod journal;
 mod labels;
 mod launch;
 mod leg;
+mod leg_news;
 mod logs;
 mod master;
 mod measurements;

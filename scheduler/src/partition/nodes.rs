@@ -13,6 +13,9 @@ use crate::ranking::Sizes;
 
 pub(crate) type Slot = usize;
 
+const GRANTS_PER_STEP: u64 = 32;
+const LONGEST_RUN: u64 = 16;
+
 pub(super) struct Node {
     pub(super) index: NodeIndex,
     pub(super) capacity: Resources,
@@ -60,6 +63,8 @@ pub(super) struct Nodes {
     summaries: Vec<Summary>,
     /// Where the next search starts. Going round spreads containers over the nodes.
     cursor: Slot,
+    /// How many containers in a row the node at the cursor has been given.
+    run: u64,
     by_place: BTreeMap<Place, BTreeSet<Slot>>,
     /// Rises whenever `by_place` changes.
     pub(super) revision: u64,
@@ -242,7 +247,20 @@ impl Nodes {
     }
 
     pub(super) fn start_after(&mut self, slot: Slot) {
-        self.cursor = slot + 1;
+        (self.cursor, self.run) = (slot + 1, 0);
+    }
+
+    /// The node is about to get a container of `size`, after `planned` others in this plan.
+    ///
+    /// The further a plan has got, the longer it stays on each node: one message then tells a node of several grants.
+    pub(super) fn move_on(&mut self, slot: Slot, size: &Resources, planned: usize) {
+        let run = if slot == self.cursor { self.run + 1 } else { 1 };
+        let longest = LONGEST_RUN.min(1 + planned as u64 / GRANTS_PER_STEP);
+        if run < longest && size.times(4 * (run + 1)).fits_in(&self.slots[slot].capacity) {
+            (self.cursor, self.run) = (slot, run);
+        } else {
+            self.start_after(slot);
+        }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (Slot, &Node)> {

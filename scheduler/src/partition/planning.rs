@@ -52,7 +52,7 @@ impl Partition {
         } else if let Some(slot) = self.choose_node(ask, now) {
             if !self.protect_overtaken(ask, slot, now, placements) {
                 if !self.federated.packs {
-                    self.nodes.start_after(slot);
+                    self.nodes.move_on(slot, self.classes.size(self.asks[ask].class), placements.len());
                 }
                 self.give(ask, slot, now, placements);
             }

@@ -10,13 +10,15 @@ use steelwool_model::{
 };
 use steelwool_protocol::tokens::check_ticket;
 
-use super::events::deliverable;
+use super::events::Teller;
 use super::leader::{Leader, Peer};
 use super::pipeline::Waiter;
 use super::{Output, StreamId};
 use crate::state::{Application, Command, ProxyCommand};
 
 const EVENTS_PER_MESSAGE: usize = 1000;
+/// How many legs that wait for nothing hear of new loads at one time.
+const IDLE_LEGS_PER_ROUND: usize = 2000;
 
 #[derive(Default)]
 pub(super) struct LegLinks {
@@ -28,6 +30,8 @@ pub(super) struct LegLinks {
     /// The legs whose latest update the scheduler has not yet had its turn at.
     unsettled: BTreeMap<StreamId, u64>,
     progress: BTreeMap<ApplicationId, f32>,
+    /// Where the next round of idle legs begins.
+    next_idle: Option<ApplicationId>,
 }
 
 #[derive(Clone)]
@@ -42,6 +46,8 @@ struct LegLink {
     settled: u64,
     /// What the last message said of `confirmed`, `settled`, the load and preemption.
     told: Option<(u64, u64, Load, Vec<Preempted>)>,
+    /// Whether the federation has changed since it was last sent.
+    lacks_federation: bool,
 }
 
 impl LegLinks {
@@ -54,6 +60,10 @@ impl LegLinks {
     /// So that each proxy hears of a change in load.
     pub(super) fn touch_all(&mut self) {
         self.touched.extend(self.links.keys());
+    }
+
+    pub(super) fn outdate_federation(&mut self) {
+        self.links.values_mut().for_each(|link| link.lacks_federation = true);
     }
 
     pub(super) fn restate(&mut self, application: ApplicationId) {
@@ -194,6 +204,7 @@ impl<'a> Leader<'a> {
             confirmed: 0,
             settled: 0,
             told: None,
+            lacks_federation: false,
         };
         let application = match self.application_behind(&link) {
             Ok(application) => application,
@@ -334,9 +345,24 @@ impl<'a> Leader<'a> {
         }
     }
 
-    pub(super) fn send_federation(&mut self) {
-        for (id, link) in &self.reign.legs.links {
-            if self.cluster.application(*id).is_some_and(|application| application.home().is_some()) {
+    /// Tells each leg that waits for something of the loads, and the others in turn, unless `all` must hear now.
+    pub(super) fn refresh_legs(&mut self, all: bool) {
+        let LegLinks { links, touched, next_idle, .. } = &mut self.reign.legs;
+        let (from, mut idle) = (next_idle.take(), 0);
+        for (id, link) in links {
+            let application = self.cluster.application(*id);
+            if !all && application.is_some_and(|it| !it.leg.is_waiting()) {
+                idle += usize::from(Some(*id) >= from);
+                if idle == IDLE_LEGS_PER_ROUND + 1 {
+                    next_idle.get_or_insert(*id);
+                }
+                if !(1..=IDLE_LEGS_PER_ROUND).contains(&idle) {
+                    continue;
+                }
+            }
+            touched.insert(*id);
+            if std::mem::take(&mut link.lacks_federation) && application.is_some_and(|it| it.home().is_some())
+            {
                 let federation = Arc::clone(self.reign.router.federation());
                 self.outputs.push(Output::Leg(link.stream, LegReply::Federation(federation)));
             }
@@ -367,19 +393,11 @@ impl<'a> Leader<'a> {
         };
         let leg = &application.leg;
         let status = (link.confirmed, link.settled, self.scheduler.load_for(application.id()), preempted);
+        let mut teller =
+            Teller::new(application, keys, &self.settings.subcluster, &self.cluster.queues.labels);
         while link.sent < leg.last_event() || link.told.as_ref() != Some(&status) {
             let unsent = leg.events.iter().skip((link.sent - leg.dropped) as usize).take(EVENTS_PER_MESSAGE);
-            let events: Vec<_> = unsent
-                .map(|event| {
-                    deliverable(
-                        event,
-                        application,
-                        keys,
-                        &self.settings.subcluster,
-                        &self.cluster.queues.labels,
-                    )
-                })
-                .collect();
+            let events: Vec<_> = unsent.map(|event| teller.tell(event)).collect();
             let first = link.sent + 1;
             link.sent += events.len() as u64;
             // A confirmation promises that every earlier grant has been sent, so it goes with the last part.

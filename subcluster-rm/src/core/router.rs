@@ -118,21 +118,24 @@ impl Leader<'_> {
         }
         // Loads change all the time and wait for the next tick. Anything else is passed on at once.
         let before = std::mem::replace(&mut self.reign.router.federation, Arc::clone(&federation));
-        let same_shape =
-            |(a, b): (&MemberView, &MemberView)| a.live == b.live && same_nodes(&a.load, &b.load);
-        if before.version == federation.version
-            && before.members.iter().zip(&federation.members).all(same_shape)
-        {
-            self.reign.router.loads_unsent |= before != federation;
-        } else {
-            self.send_federation();
+        let pairs = || before.members.iter().zip(&federation.members);
+        let has_other_members =
+            before.version != federation.version || pairs().any(|(a, b)| a.live != b.live);
+        self.reign.router.loads_unsent |= before != federation;
+        if has_other_members || pairs().any(|(a, b)| !same_nodes(&a.load, &b.load)) {
+            self.spread_loads(has_other_members);
         }
     }
 
-    pub(super) fn tick_router(&mut self) {
+    fn spread_loads(&mut self, to_all: bool) {
         if std::mem::take(&mut self.reign.router.loads_unsent) {
-            self.send_federation();
+            self.reign.legs.outdate_federation();
         }
+        self.refresh_legs(to_all);
+    }
+
+    pub(super) fn tick_router(&mut self) {
+        self.spread_loads(false);
         let RouterLink { sent_outcomes, unsent_outcomes, .. } = &mut self.reign.router;
         let overdue = sent_outcomes.extract_if(.., |_, sent_at| self.now.since(*sent_at) >= OUTCOME_RETRY);
         unsent_outcomes.extend(overdue.map(|(key, _)| key));

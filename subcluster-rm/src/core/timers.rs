@@ -114,7 +114,6 @@ impl Leader<'_> {
         self.tick_shares();
         self.evict_those_over_budget();
         self.tick_router();
-        self.reign.legs.touch_all();
     }
 
     fn check_node(&mut self, node: NodeIndex) {

@@ -11,6 +11,7 @@ use steelwool_model::leg::LegReply;
 use steelwool_model::membership::MembershipRequest;
 use steelwool_model::node_stream::NodeReply;
 use steelwool_model::{Fitness, NodeCondition, Result, Secret, Timestamp};
+use steelwool_protocol::Outgoing;
 use steelwool_protocol::subcluster_service::Leadership;
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -37,8 +38,8 @@ pub(super) enum Message {
 
 /// Dropping it ends its stream.
 pub(super) enum Outlet {
-    Node(mpsc::Sender<NodeReply>),
-    Leg(mpsc::Sender<LegReply>),
+    Node(Outgoing<NodeReply>),
+    Leg(Outgoing<LegReply>),
 }
 
 pub(super) struct Driver<'a> {
@@ -97,6 +98,15 @@ impl<'a> Driver<'a> {
                     messages.drain(..).for_each(|message| self.on_message(message));
                 }
                 () = tokio::time::sleep(wake_at.since(now())) => {}
+            }
+            // What has come meanwhile shares this turn's batch and messages.
+            for _ in 0..events.len() {
+                if let Ok(event) = events.try_recv() {
+                    self.on_event(event).await?;
+                }
+            }
+            for _ in 0..if self.core.is_congested() { 0 } else { inbox.len().min(MESSAGES_PER_TURN) } {
+                inbox.try_recv().into_iter().for_each(|message| self.on_message(message));
             }
             self.raft.attend();
             for output in self.core.advance(now()) {

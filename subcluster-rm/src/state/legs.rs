@@ -89,6 +89,10 @@ impl Leg {
         self.asks.values().map(|tally| (tally.demand.clone(), tally.wish()))
     }
 
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.asks.values().any(|tally| tally.outstanding() > 0)
+    }
+
     /// How many must be granted together, if this is a gang's demand.
     pub(super) fn gang_size(&self, demand: &Demand) -> Option<u64> {
         self.asks.get(&demand.ask?).filter(|tally| tally.gang).map(Tally::outstanding)

@@ -19,7 +19,7 @@ type LeaderEnd = Duplex<NodeRequest, NodeReply>;
 
 /// Sends some messages and closes the sending half. All must arrive, in order, and then the end.
 async fn drain<T: Sample + Clone + PartialEq + Debug>(
-    outgoing: tokio::sync::mpsc::Sender<T>,
+    outgoing: crate::Outgoing<T>,
     incoming: &mut crate::BoxStream<Result<T>>,
 ) {
     let mut dice = Dice::new();
