@@ -67,7 +67,9 @@ def measure_lists(bench: Bench, folder: Path, store: str | None, history: int, n
     options = [f"--subclusters={SUBCLUSTERS}", "--nodes=0", f"--config={folder}/config.toml"]
     with federation(bench.steelwool, *options, *([f"--store={store}"] if store else [])) as on:
         filler = bench.steelwool.with_name("steelwool-history")
-        subprocess.run([filler, store or f"sqlite://{on.folder}/store/federation.db", str(history)], check=True)
+        subprocess.run(
+            [filler, store or f"sqlite://{on.folder}/store/federation.db", str(history)], check=True
+        )
         web = on.daemon("router1")["web"]
         with imitation_nodes(bench, web, nodes):
             counts = json.loads(fetch(f"{web}/api/v1/applications"))["data"]["counts"]

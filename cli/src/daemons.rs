@@ -36,7 +36,7 @@ pub(crate) fn router(arguments: &Arguments) -> Result {
 pub(crate) fn resource_manager(arguments: &Arguments) -> Result {
     let config: steelwool_subcluster_rm::Config = config::load(&arguments.config)?;
     let (id, log) = (config.id.to_string(), config.log.clone());
-    crate::allocator::allow_huge_pages();
+
     serve("rm", &id, &log, Builder::new_multi_thread(), |daemon| steelwool_subcluster_rm::run(config, daemon))
 }
 

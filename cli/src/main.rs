@@ -96,7 +96,6 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    allocator::start_small();
     // Steelwool starts these itself. They take their arguments raw, and the supervisor must have no other thread.
     let mut arguments = std::env::args_os().skip(1);
     let outcome = match arguments.next().as_ref().and_then(|name| name.to_str()) {

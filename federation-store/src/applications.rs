@@ -77,14 +77,18 @@ impl Store {
         id: ApplicationId,
     ) -> Result<Option<(ApplicationRow, Vec<Presence>)>> {
         let Some(row) = self.application(id).await? else { return Ok(None) };
+        let presences = self.presences(&row).await?;
+        Ok(Some((row, presences)))
+    }
+
+    /// Those of the row's generation that have ended, in order of subcluster.
+    pub async fn presences(&self, row: &ApplicationRow) -> Result<Vec<Presence>> {
         let select = Statement::new(
             "SELECT presence FROM presences WHERE id_timestamp = $1 AND id_number = $2 AND generation = $3
              ORDER BY subcluster",
         );
-        let found = self.database.read(&select.bind_id(id).bind(row.generation.0)).await?;
-        let presences =
-            found.iter().map(|found| found.record("presence", PRESENCE)).collect::<Result<_>>()?;
-        Ok(Some((row, presences)))
+        let found = self.database.read(&select.bind_id(row.id()).bind(row.generation.0)).await?;
+        found.iter().map(|found| found.record("presence", PRESENCE)).collect()
     }
 
     /// Of each subcluster where this generation has ended.

@@ -122,7 +122,13 @@ pub(crate) fn glance(application: ApplicationId) -> PresenceQuery {
 
 impl Router {
     pub(crate) async fn find(&self, id: ApplicationId) -> Result<Sighting> {
-        let (row, presences) = match self.query(self.store.application_with_presences(id)).await {
+        let read = async {
+            let Some(row) = self.store.application(id).await? else { return Ok(None) };
+            let presences =
+                if row.report.state.has_ended() { self.store.presences(&row).await? } else { Vec::new() };
+            Ok(Some((row, presences)))
+        };
+        let (row, presences) = match self.query(read).await {
             Ok(found) => found.ok_or_else(|| not_found(id))?,
             Err(outage) => return self.find_without_store(id).await.ok_or(outage),
         };

@@ -132,6 +132,8 @@ def test_a_log_grows_in_place_and_a_search_leads_to_its_line(scene, tab, tmp_pat
     expect(task).to_contain_text(re.compile(r"\d+ MiB of 256 MiB"))
     task.get_by_role("link").first.click()
     expect(page.locator("pre.log")).to_contain_text("39999\n40000")
+    # Or a refresh could choose another file.
+    expect(page).to_have_url(re.compile("file=stdout"))
     page.evaluate("window.isSamePage = true")
     gate.touch()
     expect(page.locator("pre.log")).to_contain_text(f"40000\n{SCRIPT}")
@@ -168,7 +170,10 @@ def test_search_sorting_and_paging_are_in_the_address(scene, tab):
     page.reload()
     page.get_by_role("link", name="Previous").click()
     expect(names).to_have_text(["page-a", "page-b"])
+    # Before the page has caught up with the typing.
+    page.locator("main [name=q]").fill("page-b")
     page.get_by_role("link", name="Failed 0").click()
+    expect(page).to_have_url(re.compile("q=page-b.*status=failed"))
     expect(page.locator("#results")).to_contain_text("No application matches")
 
 
@@ -194,6 +199,14 @@ def test_a_job_is_moved_and_a_node_drained_and_taken_back(scene, tab):
         page.get_by_role("button", name=action, exact=True).click()
         expect(page.locator("h1")).to_contain_text(state)
         assert federation.json("node", "status", "sc2-nm2")["state"].startswith(state.upper())
+
+
+def test_a_running_job_that_waits_for_more_is_on_the_overview(scene, tab):
+    application = scene.submit("hungry", "exec sleep 600", "-n", "100")
+    tab.page.goto("/")
+    tab.page.locator("#pending").get_by_role("link", name="hungry").click()
+    expect(tab.page.locator("#why")).to_contain_text("Why it waits for more")
+    scene.federation.cli("app", "kill", application)
 
 
 def test_keys_lead_everywhere_and_the_theme_is_remembered(scene, tab):
@@ -276,6 +289,8 @@ def test_every_page_names_a_subcluster_that_is_down_and_says_so_when_the_router_
                 expect(page.locator("#missing")).to_contain_text(f"No answer from subcluster {home}.")
             expect(page.locator("#why")).to_contain_text(f"declare-lost {home}")
             expect(page.locator("#containers tbody tr")).to_have_count(2)
+            page.goto("/nodes")
+            expect(page.get_by_role("link", name="Unknown 1")).to_be_visible()
             page.goto("/applications")
             expect(page.locator(f"#{application}")).to_contain_text("Unknown")
         finally:

@@ -1,7 +1,8 @@
 //! The containers that one master wants, holds and is giving back.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
+use rustc_hash::FxHashSet;
 use steelwool_model::ContainerId;
 
 #[derive(Default)]
@@ -12,7 +13,7 @@ pub(crate) struct Holdings {
     allows_surplus: bool,
     /// Oldest first.
     held: VecDeque<ContainerId>,
-    releasing: HashSet<ContainerId>,
+    releasing: FxHashSet<ContainerId>,
 }
 
 impl Holdings {

@@ -1,9 +1,10 @@
 //! What the nodes and masters of one process share: a proxy, their cue and their books.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rustc_hash::FxHashMap;
 use steelwool_amrmproxy::Proxy;
 use steelwool_daemon::Daemon;
 use steelwool_model::ApplicationId;
@@ -47,8 +48,8 @@ pub(crate) struct Books {
     pub(crate) welcomed_nodes: u32,
     last_welcome: Micros,
     pub(crate) running: u64,
-    pub(crate) on_nodes: HashMap<ApplicationId, Account>,
-    pub(crate) masters: HashMap<ApplicationId, Standing>,
+    pub(crate) on_nodes: FxHashMap<ApplicationId, Account>,
+    pub(crate) masters: FxHashMap<ApplicationId, Standing>,
     pub(crate) diary: Diary,
     pub(crate) fresh_starts: u64,
     longest_wait: Micros,

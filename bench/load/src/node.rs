@@ -1,9 +1,9 @@
 //! An imitation NodeManager. Its containers run from their grant until they are told to stop.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
+use rustc_hash::{FxHashMap, FxHashSet};
 use steelwool_model::node_stream::{
     Hello, KEEP_ALIVE_INTERVAL, MasterLaunch, NodeGrant, NodeReply, NodeRequest, Orders,
 };
@@ -29,9 +29,9 @@ pub(crate) struct Node {
     phase: Instant,
     /// Set while it is welcome on a stream.
     key: Option<NodeKey>,
-    running: HashSet<ContainerId>,
+    running: FxHashSet<ContainerId>,
     /// Until the leader has committed them.
-    ended: HashMap<ContainerId, ContainerEnd>,
+    ended: FxHashMap<ContainerId, ContainerEnd>,
 }
 
 impl Node {
@@ -49,8 +49,8 @@ impl Node {
             hello,
             phase,
             key: None,
-            running: HashSet::new(),
-            ended: HashMap::new(),
+            running: FxHashSet::default(),
+            ended: FxHashMap::default(),
         }
     }
 
@@ -104,7 +104,7 @@ impl Node {
     fn hear(&mut self, reply: NodeReply) -> Result<Vec<ContainerEnd>, String> {
         match reply {
             NodeReply::Welcome { key, orders } => {
-                let listed: HashSet<_> = orders.grants.iter().map(|grant| grant.container).collect();
+                let listed: FxHashSet<_> = orders.grants.iter().map(|grant| grant.container).collect();
                 if let Some(lost) = self.running.difference(&listed).next() {
                     return Err(format!("{lost} is lost: a new leader does not list it"));
                 }

@@ -244,3 +244,11 @@ fn no_color_leaves_only_bold_and_reverse() {
     assert_eq!(codes(false), ["", "1", "7"]);
     assert_eq!(codes(true), ["", "1", "1;31", "32", "33", "7"]);
 }
+
+#[test]
+fn an_application_of_a_silent_home_is_unknown() {
+    let mut snapshot = snapshot();
+    snapshot.applications[3].home = "west".parse().unwrap();
+    let states: Vec<_> = snapshot.applications.iter().map(|it| snapshot.state_of(it)).collect();
+    assert_eq!(states, ["RUNNING", "RUNNING", "RUNNING", "UNKNOWN"]);
+}

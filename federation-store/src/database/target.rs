@@ -30,9 +30,11 @@ const SQLITE_SETTINGS: &str =
 
 /// Compare-and-set relies on read committed. The time-outs free the locks of a Router that has frozen or left.
 /// Under its default costs the planner would search the history by reading every row, with workers started afresh.
+/// It takes our one-row tables for large ones, and would compile each poll.
 const POSTGRES_SETTINGS: &str = "SET default_transaction_isolation = 'read committed';
     SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '10s';
-    SET client_min_messages = warning; SET random_page_cost = 1.1; SET max_parallel_workers_per_gather = 0";
+    SET client_min_messages = warning; SET random_page_cost = 1.1; SET max_parallel_workers_per_gather = 0;
+    SET jit = off";
 
 pub(super) struct Target {
     options: AnyConnectOptions,

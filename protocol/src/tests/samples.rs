@@ -328,6 +328,12 @@ samples! { d;
         Self::Terms(d.any()),
         Self::Located(d.any()),
         Self::News(drawn!(d, LegNews: first events confirmed settled load preempted)),
+        Self::News({
+            let mut news = drawn!(d, LegNews: first events confirmed settled load preempted);
+            // Runs of grants on one node travel in a shorter form.
+            news.events = news.events.into_iter().flat_map(|event| [event.clone(), event]).collect();
+            news
+        }),
         Self::Federation(d.any()),
         drawn!(d, Self::Ticket: secondary ticket),
         Self::Registered,

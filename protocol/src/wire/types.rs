@@ -2,11 +2,11 @@
 
 use steelwool_model::{
     ApplicationId, AttemptId, ContainerEnd, ContainerId, ContainerStatus, Error, ErrorKind, ExitStatus,
-    FinalStatus, NodeId, Result,
+    FinalStatus, MAX_DIAGNOSTICS, NodeId, Result,
 };
 
 use super::field::{abridged, present, required, unknown, unsigned};
-use super::{Wire, v1};
+use super::{Wire, internal, v1};
 
 impl Wire<v1::Empty> for () {
     fn to_wire(self) -> v1::Empty {
@@ -67,6 +67,52 @@ impl Wire<v1::ContainerId> for ContainerId {
             attempt: required(wire.attempt, "ContainerId.attempt")?,
             number: id_part(wire.serial, "ContainerId.serial")?,
         })
+    }
+}
+
+impl Wire<internal::ContainerKey> for ContainerId {
+    fn to_wire(self) -> internal::ContainerKey {
+        internal::ContainerKey {
+            timestamp: self.application().timestamp.cast_signed(),
+            application: self.application().number.cast_signed(),
+            attempt: self.attempt.number.cast_signed(),
+            serial: self.number.cast_signed(),
+        }
+    }
+
+    fn from_wire(wire: internal::ContainerKey) -> Result<Self> {
+        let application = ApplicationId {
+            timestamp: unsigned(wire.timestamp, "ContainerKey.timestamp")?,
+            number: unsigned(wire.application, "ContainerKey.application")?,
+        };
+        Ok(Self {
+            attempt: application.attempt(unsigned(wire.attempt, "ContainerKey.attempt")?),
+            number: unsigned(wire.serial, "ContainerKey.serial")?,
+        })
+    }
+}
+
+impl Wire<internal::ContainerEnd> for ContainerEnd {
+    fn to_wire(self) -> internal::ContainerEnd {
+        let Self { container, status, diagnostics, peak_memory_mib, .. } = self;
+        internal::ContainerEnd {
+            container: Some(container.to_wire()),
+            status: status.0,
+            diagnostics,
+            peak_memory_mib,
+        }
+    }
+
+    fn from_wire(wire: internal::ContainerEnd) -> Result<Self> {
+        let mut end =
+            Self::new(required(wire.container, "ContainerEnd.container")?, ExitStatus(wire.status), "");
+        end.diagnostics = if wire.diagnostics.len() > MAX_DIAGNOSTICS {
+            abridged(&wire.diagnostics)
+        } else {
+            wire.diagnostics
+        };
+        end.peak_memory_mib = wire.peak_memory_mib;
+        Ok(end)
     }
 }
 

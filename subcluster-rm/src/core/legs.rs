@@ -22,7 +22,7 @@ const IDLE_LEGS_PER_ROUND: usize = 2000;
 
 #[derive(Default)]
 pub(super) struct LegLinks {
-    links: BTreeMap<ApplicationId, LegLink>,
+    links: BTreeMap<ApplicationId, Box<LegLink>>,
     /// The legs that may have something to hear.
     touched: BTreeSet<ApplicationId>,
     /// The legs whose terms may have changed.
@@ -214,7 +214,7 @@ impl<'a> Leader<'a> {
             self.close(earlier.stream);
         }
         self.reign.streams.insert(stream, Peer::Proxy(id));
-        self.reign.legs.links.insert(id, link);
+        self.reign.legs.links.insert(id, Box::new(link));
         self.reign.legs.touch(id);
         self.outputs.push(Output::Leg(
             stream,
@@ -268,7 +268,7 @@ impl<'a> Leader<'a> {
 
     fn link(&self, stream: StreamId) -> Option<&LegLink> {
         match self.reign.streams.get(&stream)? {
-            Peer::Proxy(application) => self.reign.legs.links.get(application),
+            Peer::Proxy(application) => self.reign.legs.links.get(application).map(Box::as_ref),
             Peer::Opening | Peer::Node(_) | Peer::Barred => None,
         }
     }

@@ -40,7 +40,7 @@ impl Leader<'_> {
             containers
                 .map(|(id, it)| Running {
                     id: *id,
-                    demand: it.demand.clone(),
+                    demand: Demand::clone(&it.demand),
                     node: it.node,
                     stopping: it.is_stopping(),
                 })
@@ -57,8 +57,8 @@ impl Leader<'_> {
 
     pub(super) fn preempted(&self, application: &Application) -> Vec<Preempted> {
         let warning = |container| {
-            let Demand { priority, size, .. } = application.containers.get(&container)?.demand.clone();
-            Some(Preempted { container, priority, size })
+            let demand = &application.containers.get(&container)?.demand;
+            Some(Preempted { container, priority: demand.priority, size: demand.size.clone() })
         };
         self.scheduler.warned(application.id()).filter_map(warning).collect()
     }

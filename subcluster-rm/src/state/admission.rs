@@ -97,7 +97,7 @@ impl Cluster {
         let home = Home {
             expires_at: submission.expires_at(),
             submission,
-            attempts: VecDeque::new(),
+            attempts: VecDeque::with_capacity(1),
             failures: Failures::default(),
             secondaries: BTreeSet::new(),
             written_off: BTreeSet::new(),

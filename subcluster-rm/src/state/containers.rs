@@ -16,7 +16,8 @@ use super::{Application, Change, Cluster, Effects, Event};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Container {
     pub(crate) node: NodeIndex,
-    pub(crate) demand: Demand,
+    /// Shared among those of one ask.
+    pub(crate) demand: Arc<Demand>,
     pub(super) request_id: i64,
     pub(crate) granted_at: Timestamp,
     /// The number of the attempt that hears of its end: the one in its id, or one that has inherited it.
@@ -37,7 +38,7 @@ pub(super) enum StopReason {
 
 impl Container {
     pub(crate) fn placement(&self, id: ContainerId) -> Placement {
-        Placement { application: id.application(), demand: self.demand.clone(), node: self.node }
+        Placement { application: id.application(), demand: Demand::clone(&self.demand), node: self.node }
     }
 
     /// The end that its node has been told to bring about, if any.
@@ -193,16 +194,18 @@ impl Application {
         node: &Arc<NodeInfo>,
         effects: &mut Effects,
     ) -> Option<ContainerId> {
-        let (container, request_id) = if demand.is_master() && self.master_demand().as_ref() == Some(demand) {
+        let (container, shared, request_id) = if demand.is_master()
+            && self.master_demand().as_ref() == Some(demand)
+        {
             let container = ContainerId::new(self.attempt, subcluster, 1);
             self.home_mut()?.launched_at.get_or_insert(effects.at);
             let attempt = self.attempt_report()?;
             attempt.state = AttemptState::Launched;
             let node_web_address = node.web_address.clone();
             attempt.master = Some(MasterContainer { id: container, node: node.id.clone(), node_web_address });
-            (container, 0)
+            (container, Arc::new(demand.clone()), 0)
         } else {
-            let (key, sequence) = self.leg.count_grant(demand)?;
+            let (key, shared, sequence) = self.leg.count_grant(demand)?;
             let (container, request_id) =
                 (ContainerId::new(self.attempt, subcluster, sequence), key.request_id);
             self.leg.events.push_back(Event::Granted {
@@ -213,12 +216,12 @@ impl Application {
                 node: Arc::clone(node),
             });
             effects.push(Change::LegChanged(application));
-            (container, request_id)
+            (container, shared, request_id)
         };
         let (granted_at, holder) = (effects.at, self.attempt.number);
         self.containers.insert(
             container,
-            Container { node: index, demand: demand.clone(), request_id, granted_at, holder, stopping: None },
+            Container { node: index, demand: shared, request_id, granted_at, holder, stopping: None },
         );
         self.meter.advance(effects.at);
         self.meter.held += &demand.size;

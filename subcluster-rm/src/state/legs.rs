@@ -22,7 +22,8 @@ pub(crate) struct Leg {
     pub(crate) session: Session,
     /// Of the session's last update.
     pub(crate) version: u64,
-    asks: BTreeMap<AskId, Tally>,
+    /// Boxed, since a map takes room for eleven at once.
+    asks: BTreeMap<AskId, Box<Tally>>,
     pub(crate) blacklist: Arc<BTreeSet<Place>>,
     /// How many task containers the attempt has been granted here.
     grants: u64,
@@ -39,7 +40,7 @@ pub(crate) struct Leg {
 struct Tally {
     key: AskKey,
     /// Its size is rounded by the tree that was in force when the ask came.
-    demand: Demand,
+    demand: Arc<Demand>,
     gang: bool,
     locality: Option<Arc<Locality>>,
     target: u64,
@@ -86,7 +87,7 @@ impl Leg {
     }
 
     pub(super) fn demands(&self) -> impl Iterator<Item = (Demand, Wish)> + '_ {
-        self.asks.values().map(|tally| (tally.demand.clone(), tally.wish()))
+        self.asks.values().map(|tally| (Demand::clone(&tally.demand), tally.wish()))
     }
 
     pub(crate) fn is_waiting(&self) -> bool {
@@ -95,19 +96,19 @@ impl Leg {
 
     /// How many must be granted together, if this is a gang's demand.
     pub(super) fn gang_size(&self, demand: &Demand) -> Option<u64> {
-        self.asks.get(&demand.ask?).filter(|tally| tally.gang).map(Tally::outstanding)
+        self.asks.get(&demand.ask?).filter(|tally| tally.gang).map(|tally| tally.outstanding())
     }
 
-    /// Counts one grant against its ask, and gives the ask's key and the container's sequence number. `None`
+    /// Counts one grant against its ask, and gives the ask's key and demand and the container's sequence number. `None`
     /// if the target has been met.
-    pub(super) fn count_grant(&mut self, demand: &Demand) -> Option<(AskKey, u64)> {
+    pub(super) fn count_grant(&mut self, demand: &Demand) -> Option<(AskKey, Arc<Demand>, u64)> {
         let ask = demand.ask?;
         let tally =
-            self.asks.get_mut(&ask).filter(|tally| tally.demand == *demand && tally.outstanding() > 0)?;
+            self.asks.get_mut(&ask).filter(|tally| *tally.demand == *demand && tally.outstanding() > 0)?;
         tally.granted += 1;
         self.grants += 1;
         // Sequence 1 is the master's, in every subcluster.
-        Some((tally.key.clone(), self.grants + 1))
+        Some((tally.key.clone(), Arc::clone(&tally.demand), self.grants + 1))
     }
 
     fn set_target(
@@ -119,10 +120,14 @@ impl Leg {
     ) {
         let tally = self.asks.entry(ask).or_insert_with(|| {
             let demand = Demand { priority: key.priority, ask: Some(ask), size: round(&key.size), label };
-            Tally { key, demand, gang, locality: None, target: 0, granted: 0 }
+            Box::new(Tally { key, demand: demand.into(), gang, locality: None, target: 0, granted: 0 })
         });
         (tally.target, tally.locality) = (total, locality);
-        effects.push(Change::Demand { application, demand: tally.demand.clone(), wish: tally.wish() });
+        effects.push(Change::Demand {
+            application,
+            demand: Demand::clone(&tally.demand),
+            wish: tally.wish(),
+        });
     }
 
     fn write_journal(&mut self, JournalWrite { number, record, replaces_all }: JournalWrite) {
@@ -137,7 +142,11 @@ impl Leg {
 
     fn forget(&mut self, application: ApplicationId, ask: AskId, effects: &mut Effects) {
         if let Some(tally) = self.asks.remove(&ask) {
-            effects.push(Change::Demand { application, demand: tally.demand, wish: Wish::default() });
+            effects.push(Change::Demand {
+                application,
+                demand: Arc::unwrap_or_clone(tally.demand),
+                wish: Wish::default(),
+            });
         }
     }
 
@@ -217,6 +226,9 @@ impl Application {
         }
         while leg.dropped < update.acknowledged && leg.events.pop_front().is_some() {
             leg.dropped += 1;
+        }
+        if leg.events.is_empty() {
+            leg.events.shrink_to_fit();
         }
         for container in update.release.into_iter().filter(|container| !container.is_master()) {
             if let Some(held) = self.containers.get_mut(&container) {

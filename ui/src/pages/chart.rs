@@ -14,10 +14,12 @@ const SPAN_STEP_MILLIS: u64 = 60_000;
 /// The style sheet has a colour for each.
 pub(super) const MOST_LAYERS: usize = 8;
 
+/// A point's amounts from the bottom up, and the line above them if there is one.
+type Reading = (Vec<u64>, Option<u64>);
+
 pub(super) struct Chart<'a> {
     pub(super) title: &'a str,
-    /// Each point's amounts from the bottom up, and the line above them if there is one.
-    pub(super) read: &'a dyn Fn(&Point) -> (Vec<u64>, Option<u64>),
+    pub(super) read: &'a dyn Fn(&Point) -> Reading,
     pub(super) text: &'a dyn Fn(u64) -> String,
 }
 

@@ -251,3 +251,15 @@ fn a_maximum_holds_with_more_sizes_than_the_index_tells_apart() {
     world.ask(job, Wish::count(10), gib(1));
     assert_eq!(world.held([job]), [8]);
 }
+
+#[test]
+fn a_small_ask_is_spread_and_a_large_one_goes_in_short_runs() {
+    let most_on_a_node = |node_gib, count| {
+        let mut world = World::new([Queue::new("q")]).nodes(200, node_gib);
+        let (id, mut counts) = (world.job("q", count, gib(1)), BTreeMap::<_, u64>::new());
+        world.hosts(id).into_iter().for_each(|host| *counts.entry(host).or_default() += 1);
+        assert_eq!(counts.values().sum::<u64>(), count);
+        counts.into_values().max().unwrap()
+    };
+    assert_eq!([most_on_a_node(100, 32), most_on_a_node(100, 600), most_on_a_node(12, 300)], [1, 16, 3]);
+}

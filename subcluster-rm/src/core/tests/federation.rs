@@ -248,3 +248,41 @@ fn no_master_starts_while_the_policies_confine_its_queue_to_others() {
     world.route(2, Routing::default());
     assert_eq!(world.grants().len(), 1);
 }
+
+#[test]
+fn a_summary_counts_a_lost_node_for_a_day() {
+    let mut world = World::new();
+    world.pass(EXPIRY + SECOND * 2, false);
+    assert_eq!(world.summary().load.lost_nodes, 1);
+    world.now = world.now + SECOND * 86_400;
+    assert_eq!(world.summary().load.lost_nodes, 0);
+}
+
+#[test]
+fn idle_legs_hear_of_loads_in_turn_and_all_hear_of_a_silent_subcluster_at_once() {
+    let mut world = World::new();
+    world.rm.settings.max_applications = usize::MAX;
+    let mut spec = admission().submission.spec.clone();
+    spec.unmanaged = true;
+    for number in 100..2200 {
+        let id = ApplicationId { number, ..APP };
+        world.call(Call::Admit(admission_of(id, spec.clone())));
+        let token = keys(1).master_token(id.attempt(1), Generation::FIRST);
+        world.give(Input::Leg(
+            StreamId(number.into()),
+            LegRequest::OpenHome { token, session: None, cursor: 0 },
+        ));
+        world.outputs.clear();
+    }
+    let told = |world: &mut World| {
+        world.take(|it| matches!(it, Output::Leg(_, LegReply::Federation(_))).then_some(())).len()
+    };
+    world.view_other(|it| it.load.unlabelled.free = GIB);
+    let rounds = [(); 3].map(|()| {
+        world.pass(SECOND, true);
+        told(&mut world)
+    });
+    assert_eq!(rounds, [2000, 100, 0]);
+    world.view_other(|it| it.live = false);
+    assert_eq!(told(&mut world), 2100);
+}
