@@ -209,6 +209,12 @@ def test_a_running_job_that_waits_for_more_is_on_the_overview(scene, tab):
     scene.federation.cli("app", "kill", application)
 
 
+def test_a_name_given_at_hadoops_front_page_holds_for_the_rest_api(scene, tab):
+    """yarn-api-client names its user once, on whatever it fetches first."""
+    tab.page.goto("/cluster?user.name=carol")
+    assert "carol" in tab.page.request.get("/ws/v1/cluster/userinfo").text()
+
+
 def test_keys_lead_everywhere_and_the_theme_is_remembered(scene, tab):
     page = tab.page
     page.goto("/")

@@ -101,7 +101,8 @@ async fn a_stop_ends_the_whole_tree_and_reports_the_reason_in_place_of_the_signa
 
     let preempted = ContainerEnd::new(id(3), ExitStatus::PREEMPTED, "for another queue");
     rig.order(Orders { stop: vec![preempted.clone()], ..Orders::default() }).await;
-    assert_eq!(rig.end(3).await, preempted);
+    let end = rig.end(3).await;
+    assert_eq!((end.status, end.diagnostics), (preempted.status, preempted.diagnostics));
     assert!(!alive(&processes[1]));
     let counted = "containers_ended_total{outcome=\"preempted\"} 1\n";
     eventually("it is counted", async || rig.get("/metrics").await.contains(counted).then_some(())).await;

@@ -177,14 +177,12 @@ async fn a_submission_needs_a_named_user() {
     world.send("POST", "/apps?user.name=hue&doAs=bob", full()).await;
 
     // yarn-api-client names its user once, on whatever it fetches first, and then sends the cookie.
-    for first in ["/cluster", "/ws/v1/cluster/info"] {
-        let answer = world.call("GET", &format!("{first}?user.name=carol"), &[], "").await;
-        let cookie = answer.header("set-cookie").split(';').next().unwrap();
-        let headers = [("cookie", cookie), ("content-type", "application/json")];
-        world.call("POST", "/ws/v1/cluster/apps", &headers, &full().to_string()).await;
-    }
+    let answer = world.call("GET", "/ws/v1/cluster/info?user.name=carol", &[], "").await;
+    let cookie = answer.header("set-cookie").split(';').next().unwrap();
+    let headers = [("cookie", cookie), ("content-type", "application/json")];
+    world.call("POST", "/ws/v1/cluster/apps", &headers, &full().to_string()).await;
     let users: Vec<_> = world.facts().submitted.iter().map(|(user, ..)| user.to_string()).collect();
-    assert_eq!(users, ["bob", "carol", "carol"]);
+    assert_eq!(users, ["bob", "carol"]);
     assert_eq!(world.get("/userinfo").await.json()["requestedUser"], "dr.who");
 }
 

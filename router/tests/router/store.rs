@@ -49,7 +49,8 @@ async fn a_router_waits_for_its_store_and_serves_what_runs_through_an_outage() {
     assert!(router.page("/metrics").await.contains("\nsteelwool_router_store_up 0\n"));
     postgres.restart().unwrap();
     let router = router.ready().await;
-    assert!(router.page("/").await.contains("Steelwool Router"));
+    assert!(router.page("/").await.contains("No subcluster has joined yet"));
+
     let (_other, home) =
         (Subcluster::join(&router, "sc1", 8).await, Subcluster::join(&router, "sc2", 60).await);
     let id = router.submit().await;

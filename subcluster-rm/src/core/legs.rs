@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use steelwool_model::leg::{Closure, LegNews, LegReply, LegRequest, Session, SignedTicket, Ticket};
+use steelwool_model::leg::{
+    Closure, LegNews, LegReply, LegRequest, LegUpdate, Session, SignedTicket, Ticket,
+};
 use steelwool_model::membership::Load;
 use steelwool_model::{
     ApplicationId, ApplicationState, AttemptId, Error, Generation, Preempted, Result, SubclusterNumber, Token,
@@ -165,7 +167,10 @@ impl<'a> Leader<'a> {
                 places.retain(|place| self.scheduler.has_place(place));
                 return self.outputs.push(Output::Leg(stream, LegReply::Located(places)));
             }
-            LegRequest::Update(update) => (ProxyCommand::Update(update), None),
+            LegRequest::Update(update) => {
+                self.plan_ahead(stream, &update);
+                (ProxyCommand::Update(update), None)
+            }
             LegRequest::Finish(verdict) => (ProxyCommand::Finish(verdict), None),
             LegRequest::Register(registration) => {
                 self.reign.timers.heard_of(attempt.application);
@@ -178,6 +183,15 @@ impl<'a> Leader<'a> {
         self.reign.pipeline.push(Command::FromProxy { attempt, session, command });
         if let Some(waiter) = waiter {
             self.reign.pipeline.then(waiter);
+        }
+    }
+
+    /// With nothing before it on the way to the log, an update's effect is certain. Its grants can then share its commit.
+    fn plan_ahead(&mut self, stream: StreamId, update: &LegUpdate) {
+        if let Some((_, application)) = self.live_link(stream).filter(|_| self.reign.pipeline.is_empty()) {
+            for (demand, wish) in application.foresee(update, &self.cluster.queues.config) {
+                self.scheduler.set_demand(application.id(), &demand, &wish);
+            }
         }
     }
 

@@ -123,6 +123,10 @@ impl Pipeline {
         None
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.queued.is_empty() && self.in_flight.is_empty()
+    }
+
     pub(super) fn has_room(&self) -> bool {
         self.in_flight.len() < MAX_IN_FLIGHT
     }

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use steelwool_model::leg::{AskId, JournalWrite, LegUpdate, Locality, Session, Target};
 use steelwool_model::queues::QueueConfig;
 use steelwool_model::{
-    ApplicationId, AskKey, AttemptId, ContainerEnd, ContainerId, NodeCondition, NodeInfo, NodeState, Place,
-    Resources,
+    ApplicationId, AskKey, AttemptId, ContainerEnd, ContainerId, Label, NodeCondition, NodeInfo, NodeState,
+    Place, Resources,
 };
 use steelwool_scheduler::{Demand, Wish};
 
@@ -70,6 +70,15 @@ pub(crate) enum Event {
     },
 }
 
+fn demand_of(
+    ask: AskId,
+    key: &AskKey,
+    label: Option<Label>,
+    round: impl Fn(&Resources) -> Resources,
+) -> Demand {
+    Demand { priority: key.priority, ask: Some(ask), size: round(&key.size), label }
+}
+
 impl Tally {
     fn wish(&self) -> Wish {
         Wish { count: self.outstanding(), gang: self.gang, locality: self.locality.clone() }
@@ -119,7 +128,7 @@ impl Leg {
         effects: &mut Effects,
     ) {
         let tally = self.asks.entry(ask).or_insert_with(|| {
-            let demand = Demand { priority: key.priority, ask: Some(ask), size: round(&key.size), label };
+            let demand = demand_of(ask, &key, label, round);
             Box::new(Tally { key, demand: demand.into(), gang, locality: None, target: 0, granted: 0 })
         });
         (tally.target, tally.locality) = (total, locality);
@@ -204,6 +213,25 @@ impl Application {
                 }
             }
         }
+    }
+
+    /// What an update of the current session would want if it were applied now. Nothing unless its asks are plain:
+    /// applying it would start a gang, or the count for each place, afresh.
+    pub(crate) fn foresee(&self, update: &LegUpdate, config: &QueueConfig) -> Vec<(Demand, Wish)> {
+        let is_plain = |target: &Target| target.locality.is_none() && !target.gang;
+        let only_asks = !update.complete && update.blacklist.is_none() && update.targets.iter().all(is_plain);
+        if update.version <= self.leg.version || !only_asks {
+            return Vec::new();
+        }
+        let terms = LazyCell::new(|| config.terms(&self.position.queue, self.position.priority, None, false));
+        let foresee = |Target { ask, key, total, label, .. }: &Target| {
+            let (demand, granted) = match self.leg.asks.get(ask).filter(|_| !update.forget.contains(ask)) {
+                Some(tally) => (Demand::clone(&tally.demand), tally.granted),
+                None => (demand_of(*ask, key, label.clone(), |size| terms.sizing.granted(size)), 0),
+            };
+            (demand, Wish::count(total.saturating_sub(granted)))
+        };
+        update.targets.iter().map(foresee).collect()
     }
 
     fn update_leg(&mut self, update: LegUpdate, config: &QueueConfig, effects: &mut Effects) {

@@ -1,6 +1,6 @@
 //! Which faults strike whole processes and sites, and when. Those of single messages are in `network`.
 
-use steelwool_model::{SubclusterNumber, Timestamp};
+use steelwool_model::{ContainerId, SubclusterNumber, Timestamp};
 
 use crate::member::MemberId;
 use crate::outages::Actor;
@@ -37,7 +37,7 @@ impl World {
         let leader = self.true_leader(subcluster).unwrap_or(member);
         let (router, master) = (self.index(self.routers.len()), self.pick_master());
         let until = self.in_about(0..=5000);
-        match self.between(0..=38) {
+        match self.between(0..=39) {
             0 => self.depose(subcluster),
             1 | 2 => self.crash_member(leader, until),
             3 => self.crash_member(member, until),
@@ -64,6 +64,7 @@ impl World {
             30 | 31 => self.exclude(node, until),
             32 | 33 => self.drain_subcluster(subcluster, until),
             34 | 35 => self.hinder_lease_holder(),
+            36 => self.crash_master_while_its_secondary_pauses(),
             _ => master.into_iter().for_each(|attempt| self.crash_master(attempt)),
         }
     }
@@ -114,15 +115,25 @@ impl World {
 
     /// As soon as a master is using a container away from its home.
     fn isolate_a_secondary(&mut self) {
-        let places =
-            self.checker.granted.iter().map(|(container, node)| (*container, self.nodes[*node].subcluster));
-        let mut away =
-            places.filter(|(it, at)| self.is_minded(*it) && self.checker.home_of(it.attempt) != Some(*at));
-        match away.next() {
+        match self.container_away_from_home() {
             Some((_, subcluster)) => self.isolate_for_long(subcluster),
             None if self.now < STORM_ENDS => self.after(100..=200, Self::isolate_a_secondary),
             None => {}
         }
+    }
+
+    /// For longer than the next attempt's registration waits for what it inherits.
+    fn crash_master_while_its_secondary_pauses(&mut self) {
+        let Some((container, secondary)) = self.container_away_from_home() else { return };
+        let until = self.in_about(3500..=5000);
+        self.member_actors(secondary).into_iter().for_each(|member| self.pause(member, until));
+        self.crash_master(container.attempt);
+    }
+
+    /// One that a master is using, with its subcluster.
+    fn container_away_from_home(&self) -> Option<(ContainerId, usize)> {
+        let mut places = self.checker.granted.iter().map(|(it, node)| (*it, self.nodes[*node].subcluster));
+        places.find(|(it, at)| self.is_minded(*it) && self.checker.home_of(it.attempt) != Some(*at))
     }
 
     /// Masters seldom wait for room, so now and then a home's nodes fall ill just as an application is sent there.

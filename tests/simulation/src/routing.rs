@@ -56,9 +56,12 @@ impl World {
 
     /// Every job keeps some home in every queue, since one without would rightly wait for ever.
     pub(crate) fn change_policies(&mut self) {
+        // A master that has run would wait for ever if its home left the site that its tag names.
+        let mut tags = self.jobs.iter().flat_map(|job| &job.spec.tags);
+        let sites_may_change = !tags.any(|tag| tag.starts_with(ApplicationSpec::SITE_TAG));
         for _ in 0..8 {
             let mut policies = self.store.tree().routing.policies.clone();
-            if policies.subclusters.is_empty() || self.chance(0.15) {
+            if policies.subclusters.is_empty() || (self.chance(0.15) && sites_may_change) {
                 policies = self.draw_profiles();
             }
             policies.queues.clear();

@@ -135,7 +135,7 @@ async fn nothing_is_delivered_after_a_malformed_message() {
     let end = ContainerEnd::new(container, ExitStatus::SUCCESS, "");
     node.outgoing.send(NodeRequest::Ended(vec![end])).await.unwrap();
     node.outgoing.send(NodeRequest::KeepAlive).await.unwrap();
-    assert_refused(soon(leader.incoming.next()).await.unwrap(), ErrorKind::Invalid, "ContainerId.serial");
+    assert_refused(soon(leader.incoming.next()).await.unwrap(), ErrorKind::Invalid, "ContainerKey.serial");
     assert_eq!(soon(leader.incoming.next()).await, None);
 }
 

@@ -60,8 +60,7 @@ fn a_node_that_is_not_fit_gets_nothing_and_is_blamed_until_it_mends() {
 fn a_condition_holds_from_the_hello_on_and_across_elections() {
     let mut world = World::with_master();
     world.turn(Closed, "hot");
-    world.rm.handle(world.now, Input::Leg(LEG, wanting(1, 1)));
-    world.advance();
+    world.ask_while_busy(1);
     world.rm.handle(world.now, world.hello_on(NODE_AGAIN, 1));
     world.commit();
     let tasks = |world: &mut World| world.grants().iter().filter(|it| !it.container.is_master()).count();

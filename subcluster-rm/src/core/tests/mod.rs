@@ -224,6 +224,13 @@ impl World {
         self.commit();
     }
 
+    /// Proposes an ask behind another update, so that its grants are planned only once it is committed.
+    fn ask_while_busy(&mut self, total: u64) {
+        self.rm.handle(self.now, Input::Leg(LEG, wanting(1, 0)));
+        self.rm.handle(self.now, Input::Leg(LEG, wanting(2, total)));
+        self.advance();
+    }
+
     fn call(&mut self, call: Call) -> Answer {
         self.give(Input::Call(CallId(0), call));
         self.take(|output| if let Output::Answer(_, answer) = output { answer.clone().ok() } else { None })
@@ -295,7 +302,7 @@ fn master(attempt: u32) -> ContainerId {
 #[test]
 fn nobody_hears_of_a_grant_before_its_commit_and_a_lost_one_holds_no_room() {
     let mut world = World::with_master();
-    world.rm.handle(world.now, Input::Leg(LEG, wanting(1, 9)));
+    world.ask_while_busy(9);
     world.commit_one();
     assert_eq!(world.proposed.len(), 1, "the grants are proposed");
     assert_eq!((world.grants(), world.events()), (vec![], vec![]));
@@ -303,6 +310,16 @@ fn nobody_hears_of_a_grant_before_its_commit_and_a_lost_one_holds_no_room() {
     world.elect();
     world.hello(StreamId(3), 1);
     assert_eq!(world.grants().len(), 4, "the next leader knows the target, and fills the node");
+}
+
+#[test]
+fn an_idle_leader_grants_in_the_commit_that_logs_the_ask() {
+    let mut world = World::with_master();
+    world.rm.handle(world.now, Input::Leg(LEG, wanting(1, 2)));
+    world.advance();
+    assert_eq!((world.proposed.len(), world.grants(), world.events()), (1, vec![], vec![]));
+    world.commit_one();
+    assert_eq!((world.proposed.len(), world.grants().len(), world.events().len()), (0, 2, 2));
 }
 
 #[test]

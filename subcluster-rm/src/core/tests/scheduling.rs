@@ -56,8 +56,7 @@ fn a_gang_whose_size_changes_while_it_is_proposed_is_granted_only_at_its_new_siz
 #[test]
 fn nothing_is_granted_under_a_tree_that_the_log_is_about_to_replace() {
     let mut world = World::with_master();
-    world.rm.handle(world.now, Input::Leg(LEG, wanting(1, 3)));
-    world.advance();
+    world.ask_while_busy(3);
     world.give(adopting(tree(1, Policy::default(), vec![capped("default", 0.5)])));
     assert_eq!(world.grants().len(), 1);
     world.give(adopting(tree(2, Policy::default(), vec![capped("default", 0.75)])));
