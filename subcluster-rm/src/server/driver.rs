@@ -9,13 +9,14 @@ use steelwool_consensus::{Event, Raft, Reign};
 use steelwool_daemon::{Daemon, DaemonError, now};
 use steelwool_model::leg::LegReply;
 use steelwool_model::membership::MembershipRequest;
-use steelwool_model::node_stream::NodeReply;
+use steelwool_model::node_stream::{NodeReply, NodeRequest};
 use steelwool_model::{Fitness, NodeCondition, Result, Secret, Timestamp};
 use steelwool_protocol::Outgoing;
 use steelwool_protocol::subcluster_service::Leadership;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::Shell;
+use super::keep_alives::KeepAlives;
 use super::metrics::{Metrics, RaftMeter};
 use super::peers::Peers;
 use crate::core::{Answer, Call, CallId, Input, Output, ResourceManager, Snapshot, StreamId};
@@ -23,6 +24,7 @@ use crate::core::{Answer, Call, CallId, Input, Output, ResourceManager, Snapshot
 /// The most messages that are taken in before the core proposes and replies.
 const MESSAGES_PER_TURN: usize = 1024;
 /// How often readiness and metrics are brought up to date, before and after the member is ready.
+/// It is also the longest that a keep-alive waits.
 const STATUS_INTERVALS: (Duration, Duration) = (Duration::from_millis(20), Duration::from_millis(250));
 /// A few times what it costs to welcome a node, so that a new leader has time for grants while they all return.
 const SPREAD_PER_NODE: Duration = Duration::from_micros(500);
@@ -55,6 +57,7 @@ pub(super) struct Driver<'a> {
     calls_taken: u64,
     router: Option<mpsc::Sender<MembershipRequest>>,
     peers: Peers,
+    keep_alives: &'a KeepAlives,
     metrics: &'a Metrics,
     meter: RaftMeter<'a>,
     status_due: Timestamp,
@@ -62,7 +65,7 @@ pub(super) struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub(super) fn new(core: ResourceManager, raft: &'a Raft, shell: &'a Shell) -> Self {
-        let Shell { daemon, inbox, leadership, metrics, .. } = shell;
+        let Shell { daemon, inbox, keep_alives, leadership, metrics, .. } = shell;
         Self {
             core,
             raft,
@@ -75,6 +78,7 @@ impl<'a> Driver<'a> {
             calls_taken: 0,
             router: None,
             peers: Peers::new(daemon.clone(), inbox.clone()),
+            keep_alives,
             metrics,
             meter: RaftMeter::new(metrics),
             status_due: Timestamp::default(),
@@ -107,6 +111,9 @@ impl<'a> Driver<'a> {
             }
             for _ in 0..if self.core.is_congested() { 0 } else { inbox.len().min(MESSAGES_PER_TURN) } {
                 inbox.try_recv().into_iter().for_each(|message| self.on_message(message));
+            }
+            for stream in self.keep_alives.take() {
+                self.on_message(Message::Input(Input::Node(stream, NodeRequest::KeepAlive)));
             }
             self.raft.attend();
             for output in self.core.advance(now()) {

@@ -2,6 +2,7 @@
 
 mod digest;
 mod driver;
+mod keep_alives;
 mod members;
 mod metrics;
 mod peers;
@@ -23,6 +24,7 @@ use steelwool_protocol::{Routes, coordination_service, record_service, transport
 use tokio::sync::{mpsc, watch};
 
 use self::driver::{Driver, Message};
+use self::keep_alives::KeepAlives;
 use self::metrics::Metrics;
 use self::service::Service;
 use crate::Config;
@@ -39,6 +41,7 @@ struct Shell {
     daemon: Daemon,
     raft_listener: TcpListener,
     inbox: mpsc::Sender<Message>,
+    keep_alives: KeepAlives,
     leadership: watch::Sender<Leadership>,
     admin: watch::Sender<Option<Admin>>,
     metrics: Metrics,
@@ -66,7 +69,7 @@ pub async fn run(config: Config, daemon: Daemon) -> Result<(), DaemonError> {
     let service =
         Service::new(&config, daemon.clone(), inbox.clone(), leadership.subscribe(), admin.subscribe());
     daemon.set_ready(Err("opening its Raft log".to_owned()));
-    let service = Arc::new(service);
+    let (keep_alives, service) = (service.keep_alives.clone(), Arc::new(service));
     let describer = Arc::clone(&service);
     let front_page =
         steelwool_ui::member_routes(config.routers.clone(), move || describer.describe_members());
@@ -79,7 +82,7 @@ pub async fn run(config: Config, daemon: Daemon) -> Result<(), DaemonError> {
     tracing::info!(subcluster = %config.subcluster, address = %calls_address, "listening");
 
     let metrics = Metrics::new(&daemon);
-    let shell = Shell { config, daemon, raft_listener, inbox, leadership, admin, metrics };
+    let shell = Shell { config, daemon, raft_listener, inbox, keep_alives, leadership, admin, metrics };
     let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
     let outcome = loop {
         match shell.take_part(&mut messages).await {

@@ -29,6 +29,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio_stream::wrappers::WatchStream;
 
 use super::driver::{Message, Outlet};
+use super::keep_alives::KeepAlives;
 use super::members;
 use crate::Config;
 use crate::core::{Answer, Call, Input, StreamId, not_leader};
@@ -41,6 +42,7 @@ pub(super) struct Service {
     inbox: mpsc::Sender<Message>,
     leadership: watch::Receiver<Leadership>,
     streams_opened: AtomicU64,
+    pub(super) keep_alives: KeepAlives,
 }
 
 impl Service {
@@ -51,7 +53,15 @@ impl Service {
         leadership: watch::Receiver<Leadership>,
         admin: watch::Receiver<Option<Admin>>,
     ) -> Self {
-        Self { config: config.clone(), admin, daemon, inbox, leadership, streams_opened: AtomicU64::new(0) }
+        Self {
+            config: config.clone(),
+            admin,
+            daemon,
+            inbox,
+            leadership,
+            streams_opened: AtomicU64::new(0),
+            keep_alives: KeepAlives::default(),
+        }
     }
 
     /// This member comes first.
@@ -81,12 +91,13 @@ impl Service {
             return Err(not_leader());
         }
         let stream = StreamId(self.streams_opened.fetch_add(1, Ordering::Relaxed));
-        let inbox = self.inbox.clone();
+        let (inbox, keep_alives) = (self.inbox.clone(), self.keep_alives.clone());
         self.daemon.spawn(async move {
             let _ = inbox.send(Message::Opened(stream, outlet)).await;
             while let Some(message) = incoming.next().await {
-                match message {
-                    Ok(message) => _ = inbox.send(Message::Input(input(stream, message))).await,
+                match message.map(|message| input(stream, message)) {
+                    Ok(Input::Node(_, NodeRequest::KeepAlive)) => keep_alives.note(stream),
+                    Ok(input) => _ = inbox.send(Message::Input(input)).await,
                     Err(error) if error.is_retriable() => break,
                     Err(error) => {
                         tracing::warn!(%error, "closing a stream for a message that cannot be used")
