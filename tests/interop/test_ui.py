@@ -314,7 +314,7 @@ def test_every_page_names_a_subcluster_that_is_down_and_says_so_when_the_router_
 
 @pytest.mark.full
 def test_screenshots_of_a_busy_federation(browser, start_federation, tmp_path):
-    """Leaves them in target/screenshots. The README's is `overview-light.png`."""
+    """Leaves them in target/screenshots. Those in docs/images are the tops of two of them."""
     busy = start_busy(start_federation, tmp_path, seconds=130)
     pages = {address.strip("/") or "overview": address for address in LISTS}
     pages |= {it: f"/applications/{getattr(busy, it)}" for it in ("running", "waiting", "failed")}
