@@ -115,12 +115,19 @@ class Hadoop:
             self._await_standby()
 
     def _await_standby(self, limit: float = START_SECONDS) -> None:
-        def is_settled() -> bool:
-            infos = sorted(map(self._info, self._managers), key=lambda info: info["haState"])
-            is_connected = all(info["haZooKeeperConnectionState"] == "CONNECTED" for info in infos)
-            return is_connected and [info["haState"] for info in infos] == ["ACTIVE", "STANDBY"]
+        states: list[tuple[str, str]] = []
 
-        self._await("one ResourceManager stands by", is_settled, limit)
+        def is_settled() -> bool:
+            infos = map(self._info, self._managers)
+            states[:] = sorted((info["haState"], info["haZooKeeperConnectionState"]) for info in infos)
+            # A standby that has never led can report its connection as ended.
+            standing_by = (("STANDBY", "CONNECTED"), ("STANDBY", "TERMINATED"))
+            return states[0] == ("ACTIVE", "CONNECTED") and states[1] in standing_by
+
+        try:
+            self._await("one ResourceManager stands by", is_settled, limit)
+        except BenchError as error:
+            raise BenchError(f"{error}; they were last {states}") from error
 
     def _info(self, number: int) -> dict[str, Any]:
         return json.loads(fetch(f"{web(number)}/ws/v1/cluster/info"))["clusterInfo"]
