@@ -151,7 +151,7 @@ async fn grants_go_on_under_a_new_leader_and_pass_the_audit() {
 async fn masters_that_poll_as_stock_ones_do_follow_each_new_pace() {
     let mut rig = Rig::start_with(2, "--batch 0 --poll 1ms --slots 20 --lone-nodes 3", MASTERS).await;
     // Only the probe is at work.
-assert!(rig.report().await.unwrap()["running"].as_u64().unwrap() < MASTERS + CONTAINERS);
+    assert!(rig.report().await.unwrap()["running"].as_u64().unwrap() < MASTERS + CONTAINERS);
     // The first wants more than the nodes hold, and the second less than is then still open.
     for pace in ["--batch 100 --top-up --poll 1ms", "--batch 5 --top-up --poll 5ms"] {
         let before = rig.say(pace).await.unwrap()["grants"].as_u64().unwrap();
