@@ -53,10 +53,11 @@ def measure(bench: Bench, leaders: int) -> Figures:
         processes = {name: [it["pid"]] for name, it in routers.items()}
         report_file = on.folder / "report.json"
         with report_file.open("w") as output, subprocess.Popen(command, stdout=output) as load:
-            meter = Meter(processes | {"postgres": family(server), "driver": [load.pid]})
+            processes |= {"postgres": family(server), "driver": [load.pid]}
+            meter = Meter(processes)
             rounds, before, usage = [], rounds_so_far(webs), {}
             while load.poll() is None:
-                usage = meter.read(processes | {"postgres": family(server), "driver": [load.pid]})
+                usage = meter.read(processes | {"postgres": family(server)})
                 time.sleep(0.5)
                 after = rounds_so_far(webs)
                 if after[0] > before[0]:

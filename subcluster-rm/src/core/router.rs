@@ -116,7 +116,8 @@ impl Leader<'_> {
             let roster = Arc::new(Roster { version: federation.version, members });
             self.reign.pipeline.push(Command::SetRoster { roster, number });
         }
-        // Loads change all the time and wait for the next tick. Anything else is passed on at once.
+        // Loads change all the time and wait for the next tick. Other nodes start a round of telling now, and
+        // other members are told to every leg.
         let before = std::mem::replace(&mut self.reign.router.federation, Arc::clone(&federation));
         let pairs = || before.members.iter().zip(&federation.members);
         let has_other_members =

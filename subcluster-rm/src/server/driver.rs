@@ -103,18 +103,7 @@ impl<'a> Driver<'a> {
                 }
                 () = tokio::time::sleep(wake_at.since(now())) => {}
             }
-            // What has come meanwhile shares this turn's batch and messages.
-            for _ in 0..events.len() {
-                if let Ok(event) = events.try_recv() {
-                    self.on_event(event).await?;
-                }
-            }
-            for _ in 0..if self.core.is_congested() { 0 } else { inbox.len().min(MESSAGES_PER_TURN) } {
-                inbox.try_recv().into_iter().for_each(|message| self.on_message(message));
-            }
-            for stream in self.keep_alives.take() {
-                self.on_message(Message::Input(Input::Node(stream, NodeRequest::KeepAlive)));
-            }
+            self.take_what_waits(&mut events, inbox).await?;
             self.raft.attend();
             for output in self.core.advance(now()) {
                 self.carry_out(output);
@@ -123,6 +112,26 @@ impl<'a> Driver<'a> {
                 self.publish_status();
             }
         }
+    }
+
+    /// What has come meanwhile shares this turn's batch and messages.
+    async fn take_what_waits(
+        &mut self,
+        events: &mut mpsc::Receiver<Event>,
+        inbox: &mut mpsc::Receiver<Message>,
+    ) -> Result<(), DaemonError> {
+        for _ in 0..events.len() {
+            let Ok(event) = events.try_recv() else { break };
+            self.on_event(event).await?;
+        }
+        if !self.core.is_congested() {
+            let waiting = inbox.len().min(MESSAGES_PER_TURN);
+            std::iter::from_fn(|| inbox.try_recv().ok()).take(waiting).for_each(|it| self.on_message(it));
+        }
+        for stream in self.keep_alives.take() {
+            self.on_message(Message::Input(Input::Node(stream, NodeRequest::KeepAlive)));
+        }
+        Ok(())
     }
 
     async fn on_event(&mut self, event: Event) -> Result<(), DaemonError> {
