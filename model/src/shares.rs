@@ -46,6 +46,9 @@ pub struct Appetite {
     pub waiting: Resources,
     /// The largest container or gang that waits, or else the average container. A slice is of use in these steps.
     pub step: Resources,
+    /// The part of `waiting` for which preemption is clearing room.
+    #[serde(default)]
+    pub clearing: Resources,
 }
 
 /// A subcluster's parts of the maxima. They are logged, and stay until others come.

@@ -72,8 +72,16 @@ fn claim(node: &Node<'_>, capacities: &[Resources]) -> Claim {
             .collect()
     };
     let (used, is_preemptable) = (list(|it| it.used.clone()), node.settings.is_some_and(|it| it.preemptable));
+    let entitlement = node.entitlement.memory_mib;
+    let mut expected = vec![0; used.len()];
+    if node.appetites.iter().any(|it| !it.clearing.is_zero()) {
+        let gains = minus(&list(|it| &it.used + &it.clearing.each_min(&it.waiting)), &used);
+        expected = within(entitlement.saturating_sub(sum(&used)), &gains);
+        add(&mut expected, &used);
+    }
     Claim {
-        entitlement: node.entitlement.memory_mib,
+        entitlement,
+        expected,
         pinned: if is_preemptable {
             list(|it| it.masters.each_min(&(&it.used + &it.waiting)))
         } else {

@@ -10,6 +10,9 @@ pub(super) struct Claim {
     pub(super) entitlement: u64,
     /// Not to be moved for another's sake.
     pub(super) pinned: Vec<u64>,
+    /// What it will hold once its victims have gone, or nothing if it has none. This is placed before what others
+    /// use: a part that moved during a grace period would let the warnings lapse, and start new ones elsewhere.
+    pub(super) expected: Vec<u64>,
     pub(super) used: Vec<u64>,
     pub(super) wanted: Vec<u64>,
 }
@@ -66,6 +69,7 @@ pub(super) fn place(capacities: &[u64], claims: &[Claim]) -> Placed {
 fn place_quotas(capacities: &[u64], claims: &[Claim], quotas: &[u64]) -> Placed {
     let mut flow = Flow::new(capacities, claims, quotas);
     let pinned = flow.placed.clone();
+    flow.spread(quotas, |claim| &claim.expected);
     flow.spread(quotas, |claim| &claim.used);
     let used = flow.placed.clone();
     flow.spread(quotas, |claim| &claim.wanted);

@@ -45,7 +45,7 @@ pub(super) fn divide(tree: &Tree<'_>, parties: &mut [Party<'_>], turn: u64, whic
         }
         if let Some(sums) = node.parent.map(|parent| &mut sums[parent]).filter(|_| node.is_active) {
             sums.resize(parties.len(), Appetite::default());
-            for (sum, Appetite { used, masters, waiting, step }) in sums.iter_mut().zip(appetites) {
+            for (sum, Appetite { used, masters, waiting, step, .. }) in sums.iter_mut().zip(appetites) {
                 (sum.used, sum.waiting) = (&sum.used + &used, &sum.waiting + &waiting);
                 sum.masters += &masters;
                 sum.step = sum.step.each_max(&step);

@@ -150,6 +150,20 @@ fn nothing_is_shifted_that_need_not_be() {
 }
 
 #[test]
+fn a_part_stays_where_preemption_is_clearing_room_for_it() {
+    for (over, starved) in [("a", "b"), ("b", "a")] {
+        // The second subcluster's grace period is over, and the first one's is not.
+        let world = World::new(leaves(&["a", "b"]), &[8, 8]);
+        let mut world = world.with(over, &[(8, 3), (4, 1)]).with(starved, &[(0, 8), (4, 4)]);
+        world.appetite(0, starved).clearing = containers(4);
+        assert_eq!([world.dues(over), world.dues(starved)], [[4, 4]; 2], "{starved} is starved");
+
+        let mut world = world.with(starved, &[(0, 8), (8, 0)]).with(over, &[(8, 3), (0, 5)]);
+        assert_eq!(world.dues(starved), [0, 8], "nobody is preempted for what came free elsewhere");
+    }
+}
+
+#[test]
 fn an_idle_siblings_part_goes_where_its_parent_has_demand() {
     let queues = vec![Queue::parent("p", leaves(&["x", "y"])), Queue::new("q")];
     let mut world = World::new(queues, &[100, 100]).with("p.x", &[(0, 100)]).with("q", &[(0, 0), (100, 0)]);
@@ -273,10 +287,12 @@ proptest! {
     fn dues_fit_each_subcluster_and_add_up_to_each_guarantee(
         sizes in prop::array::uniform3(1..200u64),
         demands in prop::array::uniform4(prop::array::uniform3((0..50u64, prop_oneof![Just(0), 0..300u64]))),
+        clearing in prop::array::uniform3(prop_oneof![Just(0), 0..60u64]),
     ) {
         let names = ["a", "b", "c", "d"];
         let world = World::new(leaves(&names), &sizes);
         let mut world = names.iter().zip(&demands).fold(world, |world, (name, demands)| world.with(name, demands));
+        (0..3).for_each(|at| world.appetite(at, "c").clearing = containers(clearing[at]));
         world.round(0);
         let due = |at: usize, name: &str| {
             world.shares.subclusters[&SubclusterNumber(at as u32)].dues[&(None, path(name))].share.memory_mib

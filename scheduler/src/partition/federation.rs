@@ -79,6 +79,11 @@ impl Partition {
             appetite.waiting += &size.times(ask.unserved());
             appetite.step = appetite.step.each_max(&size.times(if ask.gang { ask.unserved() } else { 1 }));
         }
+        for claim in self.claims.all.values().filter(|claim| !claim.is_reservation()) {
+            let ask = &self.asks[claim.ask];
+            let Some((appetite, _)) = leaves.get_mut(&self.members[ask.member].leaf) else { continue };
+            appetite.clearing += &counted(&ask.demand.size);
+        }
         let finish = |(leaf, (mut appetite, containers)): (QueueIndex, (Appetite, u64))| {
             appetite.masters = counted(&masters(leaf));
             if appetite.waiting.is_zero() {

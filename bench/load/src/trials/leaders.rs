@@ -153,7 +153,13 @@ fn draw_census(leaves: &[QueuePath], dice: &mut u64) -> PartitionCensus {
         let (used, waiting) = (1 + below(share * 9 / 5), if below(4) == 0 { below(2 * share) } else { 0 });
         (
             leaf.clone(),
-            Appetite { used: SIZE.times(used), masters: SIZE, waiting: SIZE.times(waiting), step: SIZE },
+            Appetite {
+                used: SIZE.times(used),
+                masters: SIZE,
+                waiting: SIZE.times(waiting),
+                step: SIZE,
+                ..Appetite::default()
+            },
         )
     };
     let leaves: BTreeMap<_, _> = leaves.iter().map(appetite).collect();

@@ -86,6 +86,19 @@ fn a_census_has_what_each_leaf_holds_and_wants_and_the_step_that_is_of_use_to_it
 }
 
 #[test]
+fn a_census_says_what_preemption_is_clearing_until_that_is_granted() {
+    let policy = Policy { preemption: Some(Preemption::default()), ..Policy::default() };
+    let mut world = World::with(policy, [percent("a", 50), percent("b", 50)]).nodes(2, 4);
+    world.run("a", 8, gib(1));
+    world.job("b", 8, gib(1));
+    for (seconds, expected) in [(1.0, [0, 8, 4]), (15.0, [4, 4, 0])] {
+        world.pass(seconds);
+        let b = &world.scheduler.census()[&None].leaves[&path("b")];
+        assert_eq!([&b.used, &b.waiting, &b.clearing].map(|it| it.memory_mib / 1024), expected);
+    }
+}
+
+#[test]
 fn rented_nodes_are_filled_one_at_a_time() {
     let mut world = World::new([Queue::new("q")]).nodes(3, 2);
     world.scheduler.pack();
