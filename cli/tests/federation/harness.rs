@@ -98,7 +98,17 @@ impl Sandbox {
 
     /// `steelwool` with the words of `line`, in a process group of its own, as a shell would start it.
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_steelwool"));
+        self.confined(Command::new(env!("CARGO_BIN_EXE_steelwool")), line)
+    }
+
+    /// With signals as that option of `env` sets them, whatever the tests inherited from `nohup` or a shell.
+    pub(crate) fn command_with_signals(&self, option: &str, line: &str) -> Command {
+        let mut command = Command::new("env");
+        command.args([option, env!("CARGO_BIN_EXE_steelwool")]);
+        self.confined(command, line)
+    }
+
+    fn confined(&self, mut command: Command, line: &str) -> Command {
         command.args(line.split_whitespace()).current_dir(&self.root).env("TMPDIR", self.path("tmp"));
         for variable in
             ["STEELWOOL_ROUTER", "STEELWOOL_DIR", "STEELWOOL_LOG", "HADOOP_CONF_DIR", "YARN_CONF_DIR"]

@@ -105,7 +105,7 @@ fn busy_federation() -> (Sandbox, [String; 2]) {
 #[test]
 fn on_a_terminal_it_follows_keys_sizes_and_failures_and_always_restores_it() {
     let (sandbox, [first, second]) = busy_federation();
-    let top = || sandbox.command("top --interval 200ms");
+    let top = || sandbox.command_with_signals("--default-signal", "top --interval 200ms");
     let session = Session::start(top().env_remove("NO_COLOR"));
     session.shows(&format!("{first}  RUNNING"));
     session.shows(r"wide\u{1b}[31m");
@@ -145,6 +145,13 @@ fn on_a_terminal_it_follows_keys_sizes_and_failures_and_always_restores_it() {
             it.top.signal(signal);
         });
     }
+    let mut under_nohup = sandbox.command_with_signals("--ignore-signal=HUP", "top");
+    Session::start(&mut under_nohup).ends_with_the_terminal_restored(|it| {
+        it.top.signal(Signal::HUP);
+        it.press("?");
+        it.shows("Reverse the order");
+        it.press("\x03");
+    });
 }
 
 #[test]
