@@ -56,6 +56,7 @@ def test_a_flood_keeps_nobody_else_out_and_memory_stays_bounded(
     while not jobs or len(counts()) < began + seconds:
         assert wait_for("a job", lambda: served(ann, "run", "-n", "2", "--", "echo", "done")) == "done\n" * 2
         assert "active" in wait_for("the admin port", lambda: served(federation, "rmadmin", "members"))
+        assert flood.process.poll() is None, f"the flood ended early: {flood.stderr}"
         jobs += 1
     flood.kill()
 

@@ -24,6 +24,16 @@ tls = ssl.create_default_context(cafile=ca)
 counts: Counter[str] = Counter()
 
 
+async def next_status(reader: asyncio.StreamReader) -> str:
+    while True:
+        try:
+            await reader.readuntil(b"HTTP/1.1 ")
+            return (await reader.readexactly(3)).decode()
+        except asyncio.LimitOverrunError as overrun:
+            # The list of applications outgrows the reader's buffer as jobs run.
+            await reader.readexactly(overrun.consumed)
+
+
 async def ask(token: str) -> None:
     request = f"GET /ws/v1/cluster/apps HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\r\n"
     while True:
@@ -35,8 +45,8 @@ async def ask(token: str) -> None:
                 while True:
                     writer.write(request.encode() * 16)
                     for _ in range(16):
-                        await reader.readuntil(b"HTTP/1.1 ")
-                        counts[(await reader.readexactly(3)).decode()] += 1
+                        status = await next_status(reader)
+                        counts[status] += 1
             finally:
                 writer.close()
 
