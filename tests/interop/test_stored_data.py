@@ -70,8 +70,11 @@ def fill(federation):
     def has_snapshot(member):
         return member.metrics().get('steelwool_rm_raft_index{stage="snapshot"}')
 
-    while not all(map(has_snapshot, federation.daemons("rm"))):
+    def grow_the_log():
         federation.wait_for_end(tasks.start(federation, f"true {'x' * 100_000}"))
+        return all(map(has_snapshot, federation.daemons("rm")))
+
+    wait_for("a snapshot at every member", grow_the_log)
     # This one is in a log, after the snapshot.
     unfinished.append(tasks.start(federation, gated, "-n", "4", "--gang"))
     wait_for("the logs' upload", lambda: all(list(PLACE.glob(f"aggregated/*/*/*/{id}/*")) for id in ended))
